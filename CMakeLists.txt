@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.25)
+project(adjoin VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_C_STANDARD 99)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+
+option(ADJOIN_TESTS "Build the tests" ON)
+
+# A layer is a static library of every source in the calling folder.
+function(adjoin_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(adjoin_${name} STATIC ${sources})
+  target_include_directories(adjoin_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(adjoin_${name} PUBLIC ${ARGN})
+endfunction()
+
+add_subdirectory(ir)
+add_subdirectory(rules)
+add_subdirectory(ad)

@@ -1,0 +1,347 @@
+/* Adjoin: an automatic-differentiation JIT runtime for a dynamic language to embed.
+ *
+ * The host describes a typed method instance as IR text (docs/ir.md), asks for a thunk by activity
+ * signature, and calls it. This header is valid C99 and C++.
+ *
+ * Conventions
+ *   Errors     A function that can fail returns a status. If `error` is not NULL it also sets
+ *              `*error`: to NULL on success, and otherwise to an object that the caller frees.
+ *              After a failure the outputs are not written, and the session stays usable.
+ *   Handles    Each has one release function, which accepts NULL. Handles may be released in any
+ *              order, on any thread, and from inside a hook: each keeps alive what it needs.
+ *   Structs    One that starts with `size` may grow. Zero it, then set `size` to its sizeof.
+ *   Threads    Unless a function says otherwise, any thread may call it, and many at once.
+ */
+#ifndef ADJOIN_H
+#define ADJOIN_H
+
+/* NOLINTBEGIN(modernize-*, performance-enum-size): this is C. */
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define ADJOIN_API __attribute__((visibility("default")))
+
+typedef struct adjoin_session adjoin_session;
+typedef struct adjoin_method adjoin_method;
+typedef struct adjoin_thunk adjoin_thunk;
+typedef struct adjoin_tape adjoin_tape;
+typedef struct adjoin_heap adjoin_heap;
+typedef struct adjoin_roots adjoin_roots;
+typedef struct adjoin_error adjoin_error;
+
+/* The library's version, such as "0.1.0". */
+ADJOIN_API const char* adjoin_version(void);
+
+/* ---- Errors ---- */
+
+typedef enum adjoin_status {
+  ADJOIN_OK = 0,
+  ADJOIN_MISUSE = 1,           /* a null handle, a wrong count, an array that belies its type */
+  ADJOIN_INVALID_IR = 2,       /* the text does not parse or verify */
+  ADJOIN_INVALID_ACTIVITY = 3, /* an activity does not suit its type or the mode */
+  ADJOIN_INVALID_SHADOW = 4,   /* a shadow's shape or structure is not its primal's */
+  ADJOIN_OVERLAP = 5,          /* arguments share memory in a way that has no derivative */
+  ADJOIN_UNSUPPORTED = 6,      /* code that cannot be compiled or differentiated was reached */
+  ADJOIN_PROGRAM_FAILED = 7,   /* the program's own error: see adjoin_error_code */
+  ADJOIN_OUT_OF_MEMORY = 8,
+  ADJOIN_STACK_OVERFLOW = 9,
+  ADJOIN_INTERRUPTED = 10, /* the safepoint hook asked to stop */
+  ADJOIN_TAPE_SPENT = 11,
+  ADJOIN_TAPE_MISMATCH = 12,
+  ADJOIN_INTERNAL = 13 /* a fault in Adjoin or its installation */
+} adjoin_status;
+
+/* The codes with which the IR's operations fail. `check` and `fail` may use these or the host's. */
+enum {
+  ADJOIN_CODE_BOUNDS = 1,
+  ADJOIN_CODE_OVERFLOW = 2,
+  ADJOIN_CODE_DIVISION = 3,
+  ADJOIN_CODE_SIZE = 4,
+  ADJOIN_CODE_NULL = 5,
+  ADJOIN_CODE_CAST = 6,
+  ADJOIN_CODE_HOST = 7,
+  ADJOIN_CODE_NO_METHOD = 8,
+  ADJOIN_CODE_FIRST_OF_HOST = 256
+};
+
+typedef struct adjoin_location {
+  const char* file;
+  int32_t line;   /* from 1 */
+  int32_t column; /* from 1, or 0 if unknown */
+} adjoin_location;
+
+/* Pointers that these return live as long as the error. */
+ADJOIN_API adjoin_status adjoin_error_status(const adjoin_error* error);
+/* The cause and the way out, without the location. */
+ADJOIN_API const char* adjoin_error_message(const adjoin_error* error);
+/* The program's code for ADJOIN_PROGRAM_FAILED, and otherwise 0. */
+ADJOIN_API int64_t adjoin_error_code(const adjoin_error* error);
+/* Where it happened (depth 0), then the calls that led there as far as they are known, then NULL. */
+ADJOIN_API const adjoin_location* adjoin_error_location(const adjoin_error* error, size_t depth);
+/* The object that `fail` or a hook raised, or NULL. The error does not root it: take it before the
+ * collector next runs. */
+ADJOIN_API void* adjoin_error_value(const adjoin_error* error);
+ADJOIN_API void adjoin_error_free(adjoin_error* error);
+
+/* ---- Values ----
+ *
+ * bool is one byte, 0 or 1. Integers and floats are C's. A tuple is a C struct of its members. A
+ * union is a struct of a uint8_t tag and then every alternative, where those not in use are zero.
+ * An object or `any` is a pointer. An array of rank N is: */
+#define ADJOIN_ARRAY(N)                                                              \
+  struct {                                                                           \
+    void* owner; /* what keeps `data` alive, or NULL if the caller does */           \
+    void* data;  /* the element whose indices are all 0, aligned for its type */     \
+    int64_t shape[N];                                                                \
+    int64_t strides[N]; /* in bytes; the element's size on an axis marked `::1` */   \
+  }
+
+/* ---- Sessions ---- */
+
+/* Updates `*slot`, which is not NULL, if the object has moved. */
+typedef void (*adjoin_visit)(void** slot, void* data);
+
+/* What `allocate` is asked for. */
+typedef struct adjoin_allocation {
+  const char* type;     /* a layout's name, or an array type as the IR spells it */
+  void* host_type;      /* what adjoin_session_bind_type gave for that name, or NULL */
+  size_t bytes;         /* of the object with any elements inside it, or of an array's elements */
+  size_t rank;          /* of an array */
+  const int64_t* shape; /* of an array */
+} adjoin_allocation;
+
+/* What the host offers; each may be NULL. `host` is the running call's adjoin_call.host.
+ *
+ * A hook returns, and never unwinds or jumps out. One that returns int gives 0 for success, and on
+ * failure may put an exception object in `*raised`. No lock is held and no thread-local state is in
+ * use during a hook, so it may call Adjoin, switch tasks, or come back on another thread. The
+ * collector may run in any hook that returns int. */
+typedef struct adjoin_hooks {
+  size_t size;
+
+  /* A host with a collector supplies `allocate`, `root`, `unroot` and `type_of`.
+   * Gives a zeroed object, with its header and any sizes filled in, and an array's elements. */
+  int (*allocate)(void* host, const adjoin_allocation* request, void** object, void** data,
+                  void** raised);
+  /* From `root` until `unroot`, each collection must call adjoin_roots_trace(roots). These two get
+   * the session's `data`, since a tape outlives its call. */
+  void (*root)(void* data, adjoin_roots* roots);
+  void (*unroot)(void* data, adjoin_roots* roots);
+  /* The host type of an object, as given to adjoin_session_bind_type. */
+  void* (*type_of)(const void* object);
+  /* Called after a reference to `child` was stored in `parent`, or in an array that it owns. */
+  void (*write_barrier)(void* host, void* parent, void* child);
+  /* Tapes have taken (or, if negative, given back) this much memory. Gets the session's `data`. */
+  void (*tape_bytes)(void* data, int64_t change);
+
+  /* Called every so often in long loops. Failing stops the call with ADJOIN_INTERRUPTED. */
+  int (*safepoint)(void* host, void** raised);
+  /* Bracket compiling, and waiting for another thread's compile. No object is touched between. */
+  void (*enter_blocking)(void* host);
+  void (*leave_blocking)(void* host);
+
+  /* Runs a `host` operation. `arguments` and `result` point to values of the operation's types;
+   * references among them are rooted, and updated in place, until the hook returns. */
+  int (*call)(void* host, const char* name, void* const* arguments, size_t count, void* result,
+              void** raised);
+  /* Finds the method of a `dynamic` operation for these host types (NULL for a null reference), and
+   * hands over one handle to it. Leaving `*method` NULL means that there is none. */
+  int (*resolve)(void* host, const char* name, void* const* types, size_t count,
+                 adjoin_method** method, void** raised);
+} adjoin_hooks;
+
+enum {
+  ADJOIN_OBJECTS_MOVE = 1,  /* the collector moves objects */
+  ADJOIN_ELEMENTS_MOVE = 2  /* and an array's elements lie inside its owner, so they move too */
+};
+
+typedef struct adjoin_session_options {
+  size_t size;
+  const adjoin_hooks* hooks; /* copied */
+  void* data;
+  uint64_t flags;
+} adjoin_session_options;
+
+/* A session holds compiled code and all other state. `options` may be NULL. */
+ADJOIN_API adjoin_status adjoin_session_create(const adjoin_session_options* options,
+                                               adjoin_session** session, adjoin_error** error);
+ADJOIN_API void adjoin_session_release(adjoin_session* session);
+
+/* Says which host type a layout, or an array type, stands for. Bind a name once, before a thunk that
+ * uses it is made. `host_type` must not move. */
+ADJOIN_API adjoin_status adjoin_session_bind_type(adjoin_session* session, const char* name,
+                                                  void* host_type, adjoin_error** error);
+
+/* Forgets what `resolve` answered for `name`, or for every name if it is NULL. Call it when a method
+ * is defined or redefined. Existing tapes still pull back through the code that made them. */
+ADJOIN_API void adjoin_session_invalidate(adjoin_session* session, const char* name);
+
+typedef struct adjoin_cache_stats {
+  size_t size;
+  uint64_t compiled;
+  uint64_t memory_hits;
+} adjoin_cache_stats;
+
+ADJOIN_API void adjoin_session_cache_stats(const adjoin_session* session,
+                                           adjoin_cache_stats* stats);
+
+/* ---- Method instances ---- */
+
+/* Parses and verifies `text`, which holds the function and all that it calls statically.
+ * `source_name` stands for the text in errors. `function` has no "@"; NULL means the first one.
+ * A layout's name means one layout throughout the session. Nothing is borrowed. */
+ADJOIN_API adjoin_status adjoin_method_create(adjoin_session* session, const char* text,
+                                              size_t length, const char* source_name,
+                                              const char* function, adjoin_method** method,
+                                              adjoin_error** error);
+ADJOIN_API void adjoin_method_release(adjoin_method* method);
+
+/* ---- Thunks ---- */
+
+typedef enum adjoin_mode {
+  ADJOIN_PRIMAL = 0,
+  ADJOIN_FORWARD = 1,
+  ADJOIN_REVERSE = 2,   /* both sweeps in one call */
+  ADJOIN_AUGMENTED = 3, /* the forward sweep, which gives a tape */
+  ADJOIN_PULLBACK = 4   /* the reverse sweep, for tapes of the same signature's augmented thunk */
+} adjoin_mode;
+
+/* In forward mode a value is constant or duplicated, and a float's shadow is its tangent.
+ * In reverse mode, a shadow holds on entry the cotangent of its primal's final contents, and on exit
+ * that of the initial contents. For memory that is only read, that means adding into it. */
+typedef enum adjoin_activity {
+  ADJOIN_CONST = 0,
+  ADJOIN_ACTIVE = 1,             /* floats held by value; the derivative is returned */
+  ADJOIN_DUPLICATED = 2,         /* references, with a shadow of the same type */
+  ADJOIN_DUPLICATED_NO_NEED = 3, /* the same, but the caller will not read the primal afterwards */
+  ADJOIN_MIXED_DUPLICATED = 4    /* both: gives back the shadow, with its floats added to */
+} adjoin_activity;
+
+enum {
+  ADJOIN_STRICT = 1, /* no contraction, reassociation or vector math */
+  /* After a failure the caller throws its shadows away, so the sweeps may be fused. */
+  ADJOIN_DISPOSABLE_SHADOWS = 2
+};
+
+typedef struct adjoin_signature {
+  size_t size;
+  adjoin_mode mode;
+  uint32_t flags;
+  const adjoin_activity* arguments; /* NULL: all constant */
+  size_t argument_count;
+  const adjoin_activity* results; /* NULL: all constant */
+  size_t result_count;
+  /* NULL, or for each argument a promise, if non-zero, that its memory is neither written nor freed
+   * between the two passes. The tape then need not copy it. */
+  const uint8_t* unmodified;
+} adjoin_signature;
+
+/* Compiles a thunk, or finds it in the session's cache. */
+ADJOIN_API adjoin_status adjoin_thunk_create(const adjoin_method* method,
+                                             const adjoin_signature* signature,
+                                             adjoin_thunk** thunk, adjoin_error** error);
+ADJOIN_API void adjoin_thunk_release(adjoin_thunk* thunk);
+
+enum {
+  ADJOIN_RETAIN_TAPE = 1,     /* a pullback leaves its tape usable */
+  ADJOIN_HOST_TRACES_TAPE = 2 /* the new tape is not rooted: see adjoin_tape_trace */
+};
+
+/* What belongs to one call. */
+typedef struct adjoin_call {
+  size_t size;
+  uint64_t flags;
+  void* host;              /* passed to hooks */
+  adjoin_heap* heap;       /* see adjoin_heap_create */
+  const void* stack_limit; /* the lowest usable address, if this is not the thread's own stack */
+} adjoin_call;
+
+/* Calls a thunk. `arguments` and `results` point to values; `call` may be NULL. Below, "x dx" is an
+ * argument followed by its shadow if it is duplicated or mixed, and "y dy" the same for a result.
+ *
+ *   mode        arguments                      results
+ *   PRIMAL      x...                           y...
+ *   FORWARD     (x dx)...                      (y dy)...
+ *   REVERSE     (x dx)..., seeds...            y..., gradients...
+ *   AUGMENTED   (x dx)...                      adjoin_tape*, (y dy)...
+ *   PULLBACK    (x dx)..., seeds..., tape      gradients...
+ *
+ * There is a seed for each result, and a gradient for each argument, that is active or mixed. A
+ * returned shadow is seeded in place, between the passes. A pullback must be given the shadows that
+ * the augmented call had; it does not look at the primals, which may have been overwritten.
+ *
+ * Ownership: borrows the arguments. The caller drops a returned tape. Without a collector, the
+ *            caller also releases each returned array: see adjoin_array_release.
+ * Errors:    a failed forward sweep adds nothing to the shadows, unless they are disposable. After
+ *            a failure in forward mode or in the reverse sweep their values are unspecified.
+ *            ADJOIN_TAPE_SPENT and ADJOIN_TAPE_MISMATCH change nothing.
+ * Threads:   many at once, each with its own tape and heap.
+ * Host:      may call any hook. */
+ADJOIN_API adjoin_status adjoin_thunk_call(const adjoin_thunk* thunk, const adjoin_call* call,
+                                           void* const* arguments, size_t argument_count,
+                                           void* const* results, size_t result_count,
+                                           adjoin_error** error);
+
+/* The thunk's native entry point, for a host that can call a signature known only at run time:
+ *
+ *   adjoin_status entry(const adjoin_thunk*, const adjoin_call*, adjoin_error**,
+ *                       arguments..., results...);
+ *
+ * The lists and the rules are adjoin_thunk_call's. Scalars, objects and the tape are passed by
+ * value; arrays, tuples, unions and every result by pointer. It lives as long as the thunk. */
+typedef void (*adjoin_entry)(void);
+ADJOIN_API adjoin_entry adjoin_thunk_entry(const adjoin_thunk* thunk);
+
+/* ---- Tapes ---- */
+
+/* Frees a tape, pulled back or not. */
+ADJOIN_API void adjoin_tape_drop(adjoin_tape* tape);
+
+/* Visits the objects that a tape holds. A host that passed ADJOIN_HOST_TRACES_TAPE calls this when
+ * it traces the object that owns the tape, so that a cycle through the tape can be collected. */
+ADJOIN_API void adjoin_tape_trace(adjoin_tape* tape, adjoin_visit visit, void* data);
+
+/* Visits the objects that a running call or a tape holds. Call it only while that call is inside a
+ * hook. */
+ADJOIN_API void adjoin_roots_trace(adjoin_roots* roots, adjoin_visit visit, void* data);
+
+/* ---- Memory for a host without a collector ----
+ *
+ * What a call allocates is collected by Adjoin. An array among the results, shadows included, comes
+ * with one count on its owner, unless that is NULL because the memory is the caller's own. */
+ADJOIN_API void adjoin_array_retain(void* owner);
+ADJOIN_API void adjoin_array_release(void* owner);
+
+/* A call whose arguments or results hold objects, or arrays of references, needs a heap, in which
+ * all of those live. What the host made there, what a call returned, and all that they reach, last
+ * until the heap and the tapes made with it are released. One thread uses a heap at a time. */
+ADJOIN_API adjoin_status adjoin_heap_create(adjoin_session* session, adjoin_heap** heap,
+                                            adjoin_error** error);
+ADJOIN_API void adjoin_heap_release(adjoin_heap* heap);
+
+/* Makes a zeroed object of a layout that some method has declared, or a dense array of a type such
+ * as "any[::1]", and writes the pointer or the ADJOIN_ARRAY to `value`. */
+ADJOIN_API adjoin_status adjoin_heap_allocate(adjoin_heap* heap, const char* type,
+                                              const int64_t* shape, size_t rank, void* value,
+                                              adjoin_error** error);
+
+/* The name of the layout of an object in a heap. It lives as long as the session. */
+ADJOIN_API const char* adjoin_heap_layout_of(const void* object);
+
+/* ---- Shadows ---- */
+
+/* Writes to `shadow` a copy of `primal`, a value of `type`, in which every float is zero. The copy
+ * keeps sharing and cycles. Parts that can reach no float are shared with the original. */
+ADJOIN_API adjoin_status adjoin_make_zero(adjoin_session* session, const adjoin_call* call,
+                                          const char* type, const void* primal, void* shadow,
+                                          adjoin_error** error);
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*, performance-enum-size) */
+#endif

@@ -1,0 +1,1 @@
+adjoin_layer(ad adjoin_rules)

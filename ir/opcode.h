@@ -1,0 +1,133 @@
+// The operations, their flags and their effects. docs/ir.md gives each one's meaning.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace adjoin::ir {
+
+enum class Effect : std::uint8_t {
+  none,       // a function of its operands, safe to run anywhere
+  view,       // as `none`, but valid only after the checks that precede it
+  reads,      // reads the memory of its first operand
+  writes,     // writes the memory of its first operand
+  allocates,  // gives new memory
+  opaque,     // must stay, and stay in order
+  exits,      // never falls through, so it ends its region
+  nested,     // has the effects of its regions
+};
+
+// X(enumerator, name in text, effect), with the operands beside it.
+// clang-format off
+#define ADJOIN_OPCODES(X)                                                                          \
+  X(add, "add", none) X(sub, "sub", none) X(mul, "mul", none) X(neg, "neg", none)                  \
+  X(div, "div", none) X(rem, "rem", none)                                                          \
+  X(floordiv, "floordiv", none) X(floormod, "floormod", none)                                      \
+  X(min, "min", none) X(max, "max", none)                                                          \
+  X(and_, "and", none) X(or_, "or", none) X(xor_, "xor", none) X(not_, "not", none)                \
+  X(shl, "shl", none) X(shr, "shr", none)                                                          \
+  X(eq, "eq", none) X(ne, "ne", none) X(lt, "lt", none) X(le, "le", none)                          \
+  X(gt, "gt", none) X(ge, "ge", none)                                                              \
+  X(add_overflows, "add_overflows", none) X(sub_overflows, "sub_overflows", none)                  \
+  X(mul_overflows, "mul_overflows", none)                                                          \
+  X(wrap, "wrap", none)                       /* index, size */                                    \
+  X(scale, "scale", none)                     /* derivative, factor */                             \
+  X(select, "select", none)                   /* condition, if true, if false */                   \
+  X(convert, "convert", none) X(bitcast, "bitcast", none)                                          \
+  X(primitive, "primitive", none)             /* written by the primitive's own name */            \
+  X(stop_gradient, "stop_gradient", none)     /* a float */                                        \
+  X(tuple, "tuple", none)                     /* members... */                                     \
+  X(extract, "extract", none)                 /* #member tuple */                                  \
+  X(inject, "inject", none)                   /* #alternative value */                             \
+  X(tag, "tag", none)                         /* union */                                          \
+  X(project, "project", view)                 /* #alternative union */                             \
+  X(var, "var", opaque)                       /* first value */                                    \
+  X(read, "read", opaque)                     /* variable */                                       \
+  X(write, "write", opaque)                   /* variable, value */                                \
+  X(alloc, "alloc", allocates)                /* sizes... */                                       \
+  X(dim, "dim", none)                         /* #axis array */                                    \
+  X(load, "load", reads)                      /* array, indices... */                              \
+  X(store, "store", writes)                   /* array, indices..., value */                       \
+  X(accumulate, "accumulate", writes)         /* array, indices..., value */                       \
+  X(pick, "pick", view)                       /* #axis array, index */                             \
+  X(slice, "slice", view)                     /* #axis array, start, count, step */                \
+  X(transpose, "transpose", none)             /* #axis array: swaps it with the next axis */       \
+  X(cast, "cast", view)                       /* reference */                                      \
+  X(is_null, "is_null", none)                 /* reference */                                      \
+  X(new_, "new", allocates)                   /* sizes..., if the layout is an array's */          \
+  X(get, "get", reads)                        /* "field" object */                                 \
+  X(set, "set", writes)                       /* "field" object, value */                          \
+  X(elements, "elements", view)               /* object */                                         \
+  X(isa, "isa", none)                         /* @layout object */                                 \
+  X(if_, "if", nested)                        /* condition; regions: then, else */                 \
+  X(for_, "for", nested)                      /* low, high, carried...; body(index, carried...) */ \
+  X(while_, "while", nested)                  /* carried...; the body yields again, carried... */  \
+  X(block, "block", nested)                                                                        \
+  X(try_catch, "try_catch", nested)           /* regions: body, handler(code, value) */            \
+  X(try_finally, "try_finally", nested)       /* regions: body, cleanup */                         \
+  X(break_, "break", exits)                   /* ^target results... */                             \
+  X(continue_, "continue", exits)             /* ^target carried... */                             \
+  X(return_, "return", exits)                 /* results... */                                     \
+  X(check, "check", opaque)                   /* #code "message" condition, quoted... */           \
+  X(fail, "fail", exits)                      /* #code "message" quoted..., a host value */        \
+  X(rethrow, "rethrow", exits)                /* ^target, whose handler this is in */              \
+  X(unsupported, "unsupported", exits)        /* "message" */                                      \
+  X(unreachable, "unreachable", exits)                                                             \
+  X(site, "site", none)                       /* #code "message": names a failure, as an i64 */    \
+  X(raise, "raise", exits)                    /* value, code, site, three quoted words */          \
+  X(call, "call", opaque)                     /* @function arguments... */                         \
+  X(dynamic, "dynamic", opaque)               /* "name" arguments... */                            \
+  X(host, "host", opaque)                     /* "name" arguments... */                            \
+  X(new_tape, "new_tape", opaque)                                                                  \
+  X(push, "push", opaque)                     /* #slot tape, values... */                          \
+  X(pop, "pop", opaque)                       /* #slot tape */                                     \
+  X(reserve, "reserve", opaque)               /* #slot tape, sizes... */                           \
+  X(take, "take", opaque)                     /* #slot tape, sizes... */                           \
+  X(private_shadow, "private_shadow", opaque) /* reference */                                      \
+  X(watch, "watch", opaque)                   /* array, indices...; or object */                   \
+  X(safepoint, "safepoint", opaque)           /* work done since the last one */
+
+#define ADJOIN_FLAGS(X)                                                                            \
+  X(checked, "checked") X(exact, "exact") X(unsigned_, "unsigned") X(reassoc, "reassoc")           \
+  X(wrap, "wrap") X(unchecked, "unchecked") X(zeroed, "zeroed") X(scoped, "scoped")                \
+  X(down, "down") X(cold, "cold") X(reads, "reads") X(caught, "caught")                            \
+  X(forward, "forward") X(augmented, "augmented") X(reverse, "reverse") X(watched, "watched")
+// clang-format on
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define ADJOIN_ENUMERATOR(name, ...) name,
+enum class Opcode : std::uint8_t { ADJOIN_OPCODES(ADJOIN_ENUMERATOR) };
+enum class Flag : std::uint8_t { ADJOIN_FLAGS(ADJOIN_ENUMERATOR) };
+#undef ADJOIN_ENUMERATOR
+// NOLINTEND(bugprone-macro-parentheses)
+
+inline constexpr int flag_count = static_cast<int>(Flag::watched) + 1;
+
+class Flags {
+ public:
+  Flags() = default;
+  Flags(Flag flag) { add(flag); }  // NOLINT(*-explicit-*)
+
+  [[nodiscard]] bool has(Flag flag) const { return (bits_ & bit(flag)) != 0; }
+  [[nodiscard]] std::uint32_t bits() const { return bits_; }
+  void add(Flag flag) { bits_ |= bit(flag); }
+  void remove(Flag flag) { bits_ &= ~bit(flag); }
+  bool operator==(const Flags&) const = default;
+
+ private:
+  static std::uint32_t bit(Flag flag) { return 1U << static_cast<unsigned>(flag); }
+
+  std::uint32_t bits_ = 0;
+};
+
+std::string_view name_of(Opcode code);
+std::string_view name_of(Flag flag);
+std::optional<Opcode> find_opcode(std::string_view name);
+std::optional<Flag> find_flag(std::string_view name);
+Effect effect_of(Opcode code);
+
+inline bool is_comparison(Opcode code) { return code >= Opcode::eq && code <= Opcode::ge; }
+inline bool is_loop(Opcode code) { return code == Opcode::for_ || code == Opcode::while_; }
+
+}  // namespace adjoin::ir

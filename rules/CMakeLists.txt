@@ -1,0 +1,1 @@
+adjoin_layer(rules adjoin_ir)
