@@ -1,4 +1,5 @@
-// The scalar math functions, and the derivatives of all operations on floats.
+// The scalar math functions: one row each, which the parser, the code generator, both modes of
+// differentiation and the rule checker all read.
 #pragma once
 
 #include <array>
@@ -6,7 +7,6 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/builder.h"
 #include "ir/primitive.h"
 #include "rules/term.h"
 
@@ -15,19 +15,15 @@ namespace adjoin::rules {
 struct ScalarRule {
   ir::Primitive primitive;
   // The partial with respect to each argument, given the arguments and y, the result. Null is zero.
-  std::array<Partial (*)(const Arguments& x, Term y), 3> partials{};
+  std::array<Slope (*)(const Arguments& x, const Term& y), 3> partials{};
   std::vector<std::array<double, 3>> points;  // where the partials are checked
 };
 
 std::span<const ScalarRule> scalar_rules();
 
-// An ir::PrimitiveLookup over that table.
+const ScalarRule& rule_of(const ir::Primitive& primitive);
+
+// An ir::PrimitiveLookup over the table.
 const ir::Primitive* find_primitive(std::string_view name);
-
-// Whether a derivative can pass from that operand of `op` to its result, both being floats.
-bool has_partial(const ir::Op& op, std::size_t operand);
-
-// Emits that partial. Both modes multiply by it.
-Partial emit_partial(ir::Builder& builder, const ir::Op& op, std::size_t operand);
 
 }  // namespace adjoin::rules
