@@ -1,0 +1,46 @@
+// How an operation without regions is written: the one table that the parser and printer share.
+#pragma once
+
+#include <cstdint>
+
+#include "ir/opcode.h"
+
+namespace adjoin::ir::text {
+
+// What `#k` stands for. A leaf may be left out.
+enum class Hash : std::uint8_t { none, number, leaf };
+
+// What comes before the operands: "symbol", @symbol or ^target.
+enum class Head : std::uint8_t { none, string, global, label };
+
+// `%a, %b`, or `(%a, %b)`, or `%array[%i, %j], %a`.
+enum class Operands : std::uint8_t { plain, parenthesised, indexed };
+
+struct Syntax {
+  Hash hash = Hash::none;
+  Head head = Head::none;
+  Operands operands = Operands::plain;
+};
+
+// clang-format off
+inline Syntax syntax_of(Opcode code) {
+  using enum Opcode;
+  switch (code) {
+    case extract: case inject: case project: case dim: case pick: case slice: case transpose:
+    case push: case pop: case reserve: case take:
+      return {Hash::number};
+    case load: case store: case accumulate: return {Hash::leaf, Head::none, Operands::indexed};
+    case watch: return {Hash::none, Head::none, Operands::indexed};
+    case get: case set: return {Hash::leaf, Head::string};
+    case isa: return {Hash::none, Head::global};
+    case break_: case continue_: case rethrow: return {Hash::none, Head::label};
+    case check: case fail: case site: return {Hash::number, Head::string};
+    case unsupported: return {Hash::none, Head::string};
+    case call: return {Hash::none, Head::global, Operands::parenthesised};
+    case dynamic: case host: return {Hash::none, Head::string, Operands::parenthesised};
+    default: return {};
+  }
+}
+// clang-format on
+
+}  // namespace adjoin::ir::text
