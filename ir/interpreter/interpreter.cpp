@@ -1,0 +1,282 @@
+// Interprets control: regions, exits, failures and calls.
+#include "ir/interpreter/interpreter.h"
+
+#include <bit>
+#include <map>
+#include <sstream>
+#include <string_view>
+#include <utility>
+
+#include "ir/evaluate.h"
+#include "ir/interpreter/frame.h"
+#include "ir/verify/typing.h"
+
+namespace adjoin::ir::interpreter {
+namespace {
+
+constexpr int max_depth = 2500;  // of regions, over all running calls
+
+// How a region ended: by yielding its values, or by an exit that carries them.
+struct Ending {
+  const Op* exit = nullptr;
+  Data values;
+};
+
+Datum truth(bool holds) { return {.integer = holds ? 1 : 0}; }
+
+// Puts `words`, the bits of an i64 or an f64 each, in place of the placeholders.
+std::string format_message(std::string_view message, const Indices& words) {
+  std::ostringstream out;
+  for (auto word = words.begin(); !message.empty();) {
+    const bool is_float = message.starts_with("{f}");
+    if (word == words.end() || !(is_float || message.starts_with("{}"))) {
+      out << message.front();
+      message.remove_prefix(1);
+      continue;
+    }
+    if (is_float) out << std::bit_cast<double>(*word);
+    if (!is_float) out << *word;
+    ++word;
+    message.remove_prefix(is_float ? 3 : 2);
+  }
+  return out.str();
+}
+
+[[noreturn]] void throw_failure(const Frame& frame, const Op& op) {
+  Failure failure{.code = op.number, .position = frame.module.position(op.location)};
+  Indices words;
+  for (const Value* operand : std::span(op.operands).subspan(op.is(Opcode::check) ? 1 : 0)) {
+    const Datum datum = frame.get(operand);
+    if (operand->type.is(TypeKind::any)) failure.value = datum;
+    words.push_back(operand->type.is_float() ? std::bit_cast<std::int64_t>(datum.real)
+                                             : datum.integer);
+  }
+  failure.message = format_message(op.symbol, words);
+  throw failure;
+}
+
+class Interpreter {
+ public:
+  Interpreter(const Module& module, Heap& heap, const Environment& environment)
+      : module_(module), heap_(heap), environment_(environment) {}
+
+  Data call(const Function& fn, const Data& arguments, int depth) {
+    Frame frame(module_, fn, heap_, environment_);
+    return run_region(frame, fn.body, arguments, depth).values;
+  }
+
+ private:
+  void step(const Frame& frame, const Op& op) {
+    if (++steps_ > environment_.max_steps) frame.stop(op, Cause::exhausted, "too many steps");
+  }
+
+  Ending run_region(Frame& frame, const Region& region, const Data& arguments, int depth) {
+    const std::size_t outer = frame.scoped.size();
+    frame.set(region.arguments, arguments);
+    Ending ending;
+    for (const Op* op : region.ops) {
+      step(frame, *op);
+      if (depth > max_depth) frame.stop(*op, Cause::exhausted, "the stack is full");
+      if (op->effect() == Effect::exits) {
+        ending = run_exit(frame, *op);
+      } else if (op->effect() == Effect::nested) {
+        ending = run_nested(frame, *op, depth + 1);
+        if (ending.exit == nullptr) frame.set(op->results, ending.values);
+      } else if (op->is(Opcode::call)) {
+        frame.set(op->results, call(*module_.find(op->symbol), frame.get(op->operands), depth + 1));
+      } else {
+        run_plain(frame, *op);
+      }
+      if (ending.exit != nullptr) break;
+    }
+    if (ending.exit == nullptr) ending.values = frame.get(region.yields);
+    for (; frame.scoped.size() > outer; frame.scoped.pop_back()) frame.scoped.back()->freed = true;
+    return ending;
+  }
+
+  Ending run_nested(Frame& frame, const Op& op, int depth) {
+    if (is_loop(op.code)) return run_loop(frame, op, depth);
+    if (op.is(Opcode::try_catch) || op.is(Opcode::try_finally)) return run_try(frame, op, depth);
+    const bool otherwise = op.is(Opcode::if_) && frame.operand(op, 0).integer == 0;
+    Ending ending = run_region(frame, op.regions[otherwise ? 1 : 0], {}, depth);
+    if (ending.exit != nullptr && ending.exit->target == &op) ending.exit = nullptr;
+    return ending;
+  }
+
+  Ending run_loop(Frame& frame, const Op& op, int depth) {
+    const bool counted = op.is(Opcode::for_);
+    std::int64_t low = counted ? frame.get(op.low()).integer : 0;
+    std::int64_t high = counted ? frame.get(op.high()).integer : 0;
+    Data carried = frame.get(std::span(op.operands).last(op.results.size()));
+    for (bool again = true; counted ? low < high : again;) {
+      step(frame, op);
+      if (counted) carried.insert(carried.begin(), {op.has(Flag::down) ? --high : low++});
+      Ending ending = run_region(frame, op.body(), carried, depth);
+      if (ending.exit != nullptr && ending.exit->target != &op) return ending;
+      carried = std::move(ending.values);
+      if (ending.exit != nullptr && ending.exit->is(Opcode::break_)) break;
+      if (ending.exit == nullptr && !counted) {
+        again = carried.front().integer != 0;
+        carried.erase(carried.begin());
+      }
+    }
+    return {.values = std::move(carried)};
+  }
+
+  Ending run_try(Frame& frame, const Op& op, int depth) {
+    Ending ending;
+    std::optional<Failure> caught;
+    try {
+      ending = run_region(frame, op.body(), {}, depth);
+    } catch (const Failure& failure) {
+      if (failure.cause != Cause::program) throw;
+      caught = failure;
+    }
+    if (op.is(Opcode::try_catch)) {
+      if (!caught) return ending;
+      frame.caught[&op] = *caught;
+      return run_region(frame, op.regions[1], {{caught->code}, caught->value}, depth);
+    }
+    Ending cleanup = run_region(frame, op.regions[1], {}, depth);
+    if (cleanup.exit != nullptr) return cleanup;
+    if (caught) throw *caught;
+    return ending;
+  }
+
+  Ending run_exit(const Frame& frame, const Op& op) {
+    if (op.is(Opcode::fail)) throw_failure(frame, op);
+    if (op.is(Opcode::unsupported)) frame.stop(op, Cause::unsupported, op.symbol);
+    if (op.is(Opcode::unreachable)) frame.fault(op, "was reached");
+    if (op.is(Opcode::rethrow)) throw frame.caught.at(op.target);
+    if (op.is(Opcode::raise)) throw_raised(frame, op);
+    return {&op, frame.get(op.operands)};
+  }
+
+  [[noreturn]] void throw_raised(const Frame& frame, const Op& op) const {
+    const std::int64_t site = frame.operand(op, 2).integer;
+    if (site < 1 || site > std::ssize(sites_)) frame.fault(op, "names no site");
+    Failure failure = sites_[site - 1];
+    failure.value = frame.operand(op, 0);
+    failure.code = frame.operand(op, 1).integer;
+    if (failure.code <= 0) frame.fault(op, "has no error to raise");
+    failure.message =
+        format_message(failure.message, frame.integers(std::span(op.operands).subspan(3)));
+    throw failure;
+  }
+
+  Datum add_site(Failure failure) {
+    sites_.push_back(std::move(failure));
+    return {.integer = std::ssize(sites_)};
+  }
+
+  Datum site_of(const Op& op) {
+    Datum& site = site_numbers_[&op];
+    if (site.integer == 0) {
+      site = add_site({.message = op.symbol, .position = module_.position(op.location)});
+    }
+    return site;
+  }
+
+  void run_foreign(Frame& frame, const Op& op) {
+    const auto& callback = op.is(Opcode::host) ? environment_.host : environment_.dynamic;
+    if (!callback) frame.fault(op, "has nothing in the environment to run it");
+    Outcome outcome = callback(op, frame.get(op.operands));
+    const bool catches = op.has(Flag::caught);
+    if (outcome.failure && (!catches || outcome.failure->cause != Cause::program)) {
+      throw *outcome.failure;
+    }
+    Data& results = outcome.results;
+    if (outcome.failure) results.assign(op.results.size() - caught_results, {});
+    if (catches) {
+      Data error(caught_results);
+      if (const auto& failure = outcome.failure) {
+        error = {failure->value, {failure->code}, add_site(*failure), {}, {}, {}};
+      }
+      // The error follows the result, and comes before any shadows, of which its value's is last.
+      const bool has_result = op.is(Opcode::dynamic) || op.results.size() > caught_results;
+      results.insert(results.begin() + (has_result ? 1 : 0), error.begin(), error.end());
+      if (results.size() + 1 == op.results.size()) results.emplace_back();
+    }
+    if (results.size() != op.results.size()) frame.fault(op, "got the wrong number of results");
+    frame.set(op.results, results);
+  }
+
+  // clang-format off
+  void run_plain(Frame& frame, const Op& op) {
+    using enum Opcode;
+    switch (op.code) {
+      case load: case store: case accumulate: case get: case set: run_access(frame, op); break;
+      case push: case pop: case reserve: case take: run_tape(frame, op); break;
+      case host: case dynamic: run_foreign(frame, op); break;
+      case write: frame.set(op.operands[0], frame.operand(op, 1)); break;
+      case check: if (frame.operand(op, 0).integer == 0) throw_failure(frame, op); break;
+      case watch: case safepoint: break;  // they concern the runtime alone
+      default: frame.set(op.result(), compute(frame, op));
+    }
+  }
+
+  Datum compute(Frame& frame, const Op& op) {
+    using enum Opcode;
+    const Datum first = op.operands.empty() ? Datum() : frame.operand(op, 0);
+    switch (op.code) {
+      case select: return frame.operand(op, first.integer != 0 ? 1 : 2);
+      case var: case read: return first;
+      case tuple: case extract: case inject: case tag: case project: return run_aggregate(frame, op);
+      case alloc: case new_: return run_allocation(frame, op);
+      case dim: case pick: case slice: case transpose: case cast: case elements: return run_view(frame, op);
+      case is_null: return truth(!first.object && !(first.array && first.array->buffer));
+      case isa: return truth(first.object && first.object->layout->name == op.symbol);
+      case site: return site_of(op);
+      case new_tape: return heap_.make_tape();
+      case private_shadow: return heap_.private_shadow(first);
+      default: break;
+    }
+    if (is_scalar_operation(op)) return run_arithmetic(frame, op);
+    if (!op.is(eq) && !op.is(ne)) frame.fault(op, "cannot be interpreted");
+    return truth((first.object == frame.operand(op, 1).object) == op.is(eq));
+  }
+  // clang-format on
+
+  const Module& module_;
+  Heap& heap_;
+  const Environment& environment_;
+  std::int64_t steps_ = 0;
+  std::vector<Failure> sites_;  // each with its message's placeholders still in it
+  std::map<const Op*, Datum> site_numbers_;
+};
+
+}  // namespace
+
+void Frame::stop(const Op& op, Cause cause, const std::string& message) const {
+  throw Failure{.cause = cause, .message = message, .position = module.position(op.location)};
+}
+
+void Frame::fail(const Op& op, std::int64_t code, const std::string& message) const {
+  throw Failure{.code = code, .message = message, .position = module.position(op.location)};
+}
+
+void Frame::fault(const Op& op, const std::string& message) const {
+  const std::string of = op.operands.empty() ? "" : " of " + describe(*op.operands[0]);
+  throw Error(Fault::internal, describe(op) + of + " " + message, module.position(op.location));
+}
+
+void Frame::violate(const Op& op, std::int64_t code, const std::string& message) const {
+  if (op.has(Flag::unchecked)) fault(op, "is unchecked, but " + message);
+  fail(op, code, message);
+}
+
+Outcome interpret(const Module& module, const std::string& function, const Data& arguments,
+                  Heap& heap, const Environment& environment) {
+  const Function* fn = module.find(function);
+  if (fn == nullptr || fn->body.arguments.size() != arguments.size()) {
+    throw Error(Fault::internal, "there is no function @" + function + " with " +
+                                     std::to_string(arguments.size()) + " parameters");
+  }
+  try {
+    return {.results = Interpreter(module, heap, environment).call(*fn, arguments, 0)};
+  } catch (const Failure& failure) {
+    return {.failure = failure};
+  }
+}
+
+}  // namespace adjoin::ir::interpreter

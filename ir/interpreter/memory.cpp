@@ -1,0 +1,214 @@
+// Interprets the operations on memory: arrays, objects and tapes.
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "ir/interpreter/frame.h"
+
+namespace adjoin::ir::interpreter {
+namespace {
+
+constexpr double max_cells = 1 << 22;
+
+Array array_operand(const Frame& frame, const Op& op) {
+  const Array* array = frame.operand(op, 0).array;
+  if (array != nullptr) return *array;
+  const Indices zeros(op.operands[0]->type.rank());
+  return {.shape = zeros, .strides = zeros};
+}
+
+std::int64_t wrapped(const Op& op, std::int64_t index, std::int64_t size) {
+  return op.has(Flag::wrap) && index < 0 ? index + size : index;
+}
+
+std::string out_of_bounds(std::int64_t index, std::int64_t size) {
+  return "index " + std::to_string(index) + " is out of bounds for size " + std::to_string(size);
+}
+
+std::span<Datum> element_cells(const Frame& frame, const Op& op) {
+  const Type& type = op.operands[0]->type;
+  const Array* array = frame.operand(op, 0).array;
+  if (array == nullptr || array->buffer == nullptr) {
+    frame.violate(op, type.rank() == 0 ? failure::null : failure::bounds, "it has no elements");
+  }
+  if (array->stray) frame.fault(op, "uses a view that is out of its array's bounds");
+  if (array->buffer->freed) frame.fault(op, "uses a freed or overwritten array");
+  if (std::ssize(array->shape) != type.rank() || array->buffer->element != type.element()) {
+    frame.fault(op, "uses an array that is no " + type.text());
+  }
+  Indices indices = frame.integers(op.indices());
+  for (int axis = 0; axis < type.rank(); ++axis) {
+    const std::int64_t size = array->shape[axis];
+    const std::int64_t written = std::exchange(indices[axis], wrapped(op, indices[axis], size));
+    if (indices[axis] < 0 || indices[axis] >= size) {
+      frame.violate(op, failure::bounds, out_of_bounds(written, size));
+    }
+  }
+  if (const int unit = type.unit_axis(); unit != no_axis) {
+    if (indices[unit] > 0 && array->strides[unit] != 1) frame.fault(op, "has a false unit axis");
+  }
+  return array->element(indices);
+}
+
+Object& object_operand(const Frame& frame, const Op& op) {
+  Object* object = frame.operand(op, 0).object;
+  if (object == nullptr) frame.violate(op, failure::null, "the reference is null");
+  if (object->layout->name != op.operands[0]->type.layout()) {
+    frame.fault(op, "takes a @" + object->layout->name + " for a " + op.operands[0]->type.text());
+  }
+  return *object;
+}
+
+void leave_bounds(const Frame& frame, const Op& op, Array& view, const std::string& message) {
+  if (!op.has(Flag::unchecked)) frame.fail(op, failure::bounds, message);
+  view.stray = true;
+}
+
+void pick(const Frame& frame, const Op& op, Array& view) {
+  const std::int64_t size = view.shape[op.number];
+  const std::int64_t written = frame.operand(op, 1).integer;
+  const std::int64_t index = wrapped(op, written, size);
+  if (index < 0 || index >= size) {
+    leave_bounds(frame, op, view, out_of_bounds(written, size));
+  } else {
+    view.offset += index * view.strides[op.number];
+  }
+  view.shape.erase(view.shape.begin() + op.number);
+  view.strides.erase(view.strides.begin() + op.number);
+}
+
+void slice(const Frame& frame, const Op& op, Array& view) {
+  const std::int64_t start = frame.operand(op, 1).integer;
+  const std::int64_t count = frame.operand(op, 2).integer;
+  const std::int64_t step = frame.operand(op, 3).integer;
+  const std::int64_t size = std::exchange(view.shape[op.number], count);
+  const __int128 last = start + ((static_cast<__int128>(count) - 1) * step);
+  if (count == 0) return;
+  if (count < 0 && !op.has(Flag::unchecked)) frame.fail(op, failure::size, "the count is negative");
+  if (count < 0 || start < 0 || start >= size || last < 0 || last >= size) {
+    leave_bounds(frame, op, view, "the slice is out of bounds");
+    return;
+  }
+  view.offset += start * view.strides[op.number];
+  if (count > 1) view.strides[op.number] *= step;
+}
+
+Datum cast(const Frame& frame, const Op& op) {
+  const Datum reference = frame.operand(op, 0);
+  const Type& to = op.result()->type;
+  // A wrong unchecked cast is a fault when its result is used.
+  if (to.is(TypeKind::object) && !op.has(Flag::unchecked) && reference.object != nullptr &&
+      reference.object->layout->name != to.layout()) {
+    frame.fail(op, failure::cast, "the object is no " + to.text());
+  }
+  return reference;
+}
+
+Indices checked_shape(const Frame& frame, const Op& op, std::span<Value* const> sizes) {
+  Indices shape = frame.integers(sizes);
+  double cells = 1;
+  for (const std::int64_t size : shape) {
+    if (size < 0 && op.effect() != Effect::allocates) frame.fault(op, "has a negative size");
+    if (size < 0) frame.violate(op, failure::size, "the size is negative");
+    cells *= static_cast<double>(size);
+  }
+  if (cells > max_cells) frame.stop(op, Cause::exhausted, "the array is too large");
+  return shape;
+}
+
+// Fills the numbers of a new array with what will show if a program relies on them.
+void spoil(Buffer& buffer) {
+  const std::vector<Leaf> parts = leaves(buffer.element);
+  for (std::size_t k = 0; k < buffer.cells.size(); ++k) {
+    const Type& type = parts[k % parts.size()].type;
+    if (type.is_float()) buffer.cells[k].real = std::numeric_limits<double>::quiet_NaN();
+    if (type.is_integer() && type.bits() > 8) buffer.cells[k].integer = -12345;
+  }
+}
+
+void push(Tape& tape, Tape::Entry entry) {
+  for (Buffer* taken : std::exchange(tape.taken, {})) taken->freed = true;
+  tape.entries.push_back(std::move(entry));
+}
+
+Data pop(const Frame& frame, const Op& op, Tape& tape) {
+  if (tape.entries.empty()) frame.fault(op, "finds the tape empty");
+  Tape::Entry entry = std::move(tape.entries.back());
+  tape.entries.pop_back();
+  if (entry.slot != op.number) frame.fault(op, "finds slot " + std::to_string(entry.slot));
+  if (entry.reserved != op.is(Opcode::take) || entry.types != types_of(op.results)) {
+    frame.fault(op, "finds other types than it expects");
+  }
+  return std::move(entry.values);
+}
+
+}  // namespace
+
+void run_access(Frame& frame, const Op& op) {
+  std::span<Datum> cells = op.operands[0]->type.is(TypeKind::array)
+                               ? element_cells(frame, op)
+                               : std::span(object_operand(frame, op).fields.at(op.symbol));
+  if (op.leaf != whole) cells = cells.subspan(op.leaf, 1);
+  if (op.effect() == Effect::reads) {
+    frame.set(op.result(), frame.heap.assemble(op.result()->type, cells));
+    return;
+  }
+  const Type& type = op.operands.back()->type;
+  const Datum value = frame.get(op.operands.back());
+  if (op.is(Opcode::accumulate)) {
+    const double sum = cells[0].real + value.real;
+    cells[0].real = type.is(TypeKind::f32) ? static_cast<float>(sum) : sum;
+    cells[0].tangent += value.tangent;
+  } else {
+    std::ranges::copy(leaves_of(type, value), cells.begin());
+  }
+}
+
+Datum run_view(Frame& frame, const Op& op) {
+  if (op.is(Opcode::cast)) return cast(frame, op);
+  if (op.is(Opcode::elements)) return {.array = object_operand(frame, op).elements};
+  Array view = array_operand(frame, op);
+  if (op.is(Opcode::dim)) return {.integer = view.shape[op.number]};
+  if (op.is(Opcode::pick)) pick(frame, op, view);
+  if (op.is(Opcode::slice)) slice(frame, op, view);
+  if (op.is(Opcode::transpose)) {
+    std::swap(view.shape[op.number], view.shape[op.number + 1]);
+    std::swap(view.strides[op.number], view.strides[op.number + 1]);
+  }
+  return frame.heap.make_view(std::move(view));
+}
+
+Datum run_allocation(Frame& frame, const Op& op) {
+  const Type& type = op.result()->type;
+  const Indices shape = checked_shape(frame, op, op.operands);
+  if (op.is(Opcode::new_)) {
+    return frame.heap.make_object(frame.module.layouts.at(type.layout()), shape);
+  }
+  const Datum made = frame.heap.make_array(type, shape);
+  if (!op.has(Flag::zeroed)) spoil(*made.array->buffer);
+  if (op.has(Flag::scoped)) frame.scoped.push_back(made.array->buffer);
+  return made;
+}
+
+void run_tape(Frame& frame, const Op& op) {
+  Tape* tape = frame.operand(op, 0).tape;
+  if (tape == nullptr) frame.fault(op, "uses a null tape");
+  const auto rest = std::span(op.operands).subspan(1);
+  if (op.is(Opcode::push)) {
+    push(*tape, {op.number, types_of(rest), frame.get(rest)});
+  } else if (op.is(Opcode::pop)) {
+    frame.set(op.results, pop(frame, op, *tape));
+  } else if (op.is(Opcode::reserve)) {
+    const Datum made = frame.heap.make_array(op.result()->type, checked_shape(frame, op, rest));
+    spoil(*made.array->buffer);
+    push(*tape, {op.number, {op.result()->type}, {made}, true});
+    frame.set(op.result(), made);
+  } else {
+    const Datum taken = pop(frame, op, *tape).front();
+    if (taken.array->shape != frame.integers(rest)) frame.fault(op, "finds another shape");
+    tape->taken.push_back(taken.array->buffer);
+    frame.set(op.result(), taken);
+  }
+}
+
+}  // namespace adjoin::ir::interpreter
