@@ -27,6 +27,8 @@ enum class TypeKind : std::uint8_t {
 };
 
 inline constexpr int max_rank = 32;
+// Along one axis. The runtime refuses more, so that sums of sizes are known not to overflow.
+inline constexpr std::int64_t max_size = std::int64_t{1} << 48;
 inline constexpr int no_axis = -1;
 
 // An immutable value that compares by structure. An object type holds only its layout's name, so

@@ -69,6 +69,16 @@ Datum Heap::make_zero(const Datum& leaf, Copies& copies) {
   return copy;
 }
 
+void Heap::clear_private_shadows() {
+  const auto clear = [](Data& cells) {
+    for (Datum& cell : cells) cell.real = cell.tangent = 0;
+  };
+  for (const auto& [primal, shadow] : private_shadows_.buffers) clear(shadow->cells);
+  for (const auto& [primal, shadow] : private_shadows_.objects) {
+    for (auto& [name, cells] : shadow->fields) clear(cells);
+  }
+}
+
 // Copies what `leaf` points to, whose cells are left in `unfinished` as the original has them.
 Datum Heap::zero_shell(const Datum& leaf, Copies& copies, std::vector<Data*>& unfinished) {
   if (leaf.object != nullptr) {

@@ -95,6 +95,8 @@ class Heap {
   Datum make_zero(const Datum& leaf, Copies& copies);
   // The same, with one copy of each piece for as long as the heap lasts.
   Datum private_shadow(const Datum& leaf) { return make_zero(leaf, private_shadows_); }
+  // Zeroes their floats again, as the runtime does between two pullbacks of one tape.
+  void clear_private_shadows();
 
  private:
   Datum zero_shell(const Datum& leaf, Copies& copies, std::vector<Data*>& unfinished);

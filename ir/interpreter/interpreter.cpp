@@ -192,9 +192,9 @@ class Interpreter {
       if (const auto& failure = outcome.failure) {
         error = {failure->value, {failure->code}, add_site(*failure), {}, {}, {}};
       }
-      // The error follows the result, and comes before any shadows, of which its value's is last.
-      const bool has_result = op.is(Opcode::dynamic) || op.results.size() > caught_results;
-      results.insert(results.begin() + (has_result ? 1 : 0), error.begin(), error.end());
+      // The error comes before any shadows, of which its value's is the last.
+      const auto place = op.is(Opcode::dynamic) ? results.begin() + 1 : results.end();
+      results.insert(place, error.begin(), error.end());
       if (results.size() + 1 == op.results.size()) results.emplace_back();
     }
     if (results.size() != op.results.size()) frame.fault(op, "got the wrong number of results");

@@ -10,6 +10,8 @@ namespace {
 
 constexpr double max_cells = 1 << 22;
 
+bool is_size(std::int64_t number) { return number >= 0 && number <= max_size; }
+
 Array array_operand(const Frame& frame, const Op& op) {
   const Array* array = frame.operand(op, 0).array;
   if (array != nullptr) return *array;
@@ -84,7 +86,7 @@ void slice(const Frame& frame, const Op& op, Array& view) {
   const std::int64_t size = std::exchange(view.shape[op.number], count);
   const __int128 last = start + ((static_cast<__int128>(count) - 1) * step);
   if (count == 0) return;
-  if (count < 0 && !op.has(Flag::unchecked)) frame.fail(op, failure::size, "the count is negative");
+  if (!is_size(count) && !op.has(Flag::unchecked)) frame.fail(op, failure::size, "bad count");
   if (count < 0 || start < 0 || start >= size || last < 0 || last >= size) {
     leave_bounds(frame, op, view, "the slice is out of bounds");
     return;
@@ -109,7 +111,7 @@ Indices checked_shape(const Frame& frame, const Op& op, std::span<Value* const> 
   double cells = 1;
   for (const std::int64_t size : shape) {
     if (size < 0 && op.effect() != Effect::allocates) frame.fault(op, "has a negative size");
-    if (size < 0) frame.violate(op, failure::size, "the size is negative");
+    if (!is_size(size)) frame.violate(op, failure::size, "bad size");
     cells *= static_cast<double>(size);
   }
   if (cells > max_cells) frame.stop(op, Cause::exhausted, "the array is too large");

@@ -384,7 +384,6 @@ Types Typing::infer_dynamic() {
 Types Typing::infer_host() {
   while (remaining() > 0) operand(storable);
   Types results = stated_storable();
-  if (results.size() > 1) refuse("has at most one result; give back a tuple");
   if (op_.has(Flag::caught)) std::ranges::copy(raise_operands(), std::back_inserter(results));
   return results;
 }
@@ -429,7 +428,8 @@ Flags allowed_flags(const Op& op) {
     case shr: case lt: case le: case gt: case ge: return on_floats ? Flags() : Flag::unsigned_;
     case convert: return Flag::unsigned_;
     case alloc: return flags_of({Flag::zeroed, Flag::scoped, Flag::unchecked});
-    case load: case store: case accumulate: case pick: return flags_of({Flag::wrap, Flag::unchecked});
+    case accumulate: return flags_of({Flag::wrap, Flag::unchecked, Flag::reassoc});
+    case load: case store: case pick: return flags_of({Flag::wrap, Flag::unchecked});
     case project: case slice: case cast: case new_: case get: case set: case elements: case watch:
       return Flag::unchecked;
     case for_: return flags_of({Flag::down, Flag::cold});

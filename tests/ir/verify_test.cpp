@@ -66,7 +66,6 @@ TEST_CASE("operands, attributes and flags must suit the operation") {
       {"call @g()", "passes 0 arguments, but @g takes f64"},
       {"dynamic \"f\"(%o)", "needs any"},
       {"dynamic.forward \"f\"(%e)", "a shadow for each"},
-      {"host \"f\"() : f64, f64", "at most one result"},
       {"fail #0 \"\"", "positive code"},
       {"fail #1 \"{} {}\" %n, %e", "2 placeholders in its message, but 1 values"},
       {"check #1 \"{f}\" %c, %n", "needs f64 as operand 2"},
