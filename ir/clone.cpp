@@ -43,8 +43,7 @@ Values Cloner::clone_contents(const Region& region, std::vector<Op*>& ops) {
   return (*this)(region.yields);
 }
 
-Function& clone_function(const Function& fn, Module& module, const std::string& name) {
-  Function& copy = module.add_function(name);
+void clone_into(const Function& fn, Function& copy) {
   copy.location = fn.location;
   copy.never_inline = fn.never_inline;
   Cloner cloner(copy);
@@ -52,14 +51,13 @@ Function& clone_function(const Function& fn, Module& module, const std::string& 
     cloner.map(parameter, copy.add_parameter(parameter->type, parameter->name));
   }
   copy.body.yields = cloner.clone_contents(fn.body, copy.body.ops);
-  return copy;
 }
 
 Module clone_module(const Module& module) {
   Module copy;
   copy.layouts = module.layouts;
   copy.locations = module.locations;
-  for (const auto& fn : module.functions) clone_function(*fn, copy, fn->name);
+  for (const auto& fn : module.functions) clone_into(*fn, copy.add_function(fn->name));
   return copy;
 }
 

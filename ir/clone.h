@@ -27,8 +27,8 @@ class Cloner {
   std::unordered_map<const Op*, Op*> targets_;
 };
 
-// Adds a copy of `fn` to `module`, whose layouts and locations must be those that `fn` refers to.
-Function& clone_function(const Function& fn, Module& module, const std::string& name);
+// Makes the empty function `copy` the same as `fn`, but for its name.
+void clone_into(const Function& fn, Function& copy);
 
 Module clone_module(const Module& module);
 

@@ -46,4 +46,7 @@ inline constexpr std::int64_t no_method = 8;
 // How many scalars a failure's message can quote.
 inline constexpr int max_message_values = 3;
 
+// An error in flight is `raise`'s operands: its value, code, site and quoted words.
+inline constexpr std::size_t error_size = 3 + max_message_values;
+
 }  // namespace adjoin::ir

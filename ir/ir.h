@@ -82,7 +82,7 @@ struct Op {
   int leaf = whole;         // which leaf of the element or field is accessed
   Op* target = nullptr;     // of break, continue and rethrow
   const Primitive* primitive = nullptr;
-  // Accesses in different non-zero classes never touch the same live memory (see alias_classes.h).
+  // Accesses in different non-zero classes never touch the same live memory (see passes/finish.h).
   std::uint32_t alias_class = 0;
 
   [[nodiscard]] bool is(Opcode other) const { return code == other; }

@@ -128,6 +128,16 @@ std::optional<Flag> find_flag(std::string_view name);
 Effect effect_of(Opcode code);
 
 inline bool is_comparison(Opcode code) { return code >= Opcode::eq && code <= Opcode::ge; }
+// The test that goes with add, sub or mul, and the other way round.
+inline Opcode overflow_test(Opcode code) {
+  return static_cast<Opcode>(static_cast<int>(Opcode::add_overflows) + static_cast<int>(code));
+}
+inline Opcode tested_by(Opcode test) {
+  return static_cast<Opcode>(static_cast<int>(test) - static_cast<int>(Opcode::add_overflows));
+}
+inline bool is_overflow_test(Opcode code) {
+  return code >= Opcode::add_overflows && code <= Opcode::mul_overflows;
+}
 inline bool is_loop(Opcode code) { return code == Opcode::for_ || code == Opcode::while_; }
 
 }  // namespace adjoin::ir

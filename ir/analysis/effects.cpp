@@ -1,0 +1,201 @@
+#include "ir/analysis/effects.h"
+
+#include <algorithm>
+
+#include "ir/analysis/uses.h"
+
+namespace adjoin::ir {
+namespace {
+
+constexpr std::size_t max_writers_examined = 32;
+constexpr std::size_t max_pairs_assumed = 64;
+
+bool reads_memory(const Op& access) {
+  return access.effect() == Effect::reads || access.is(Opcode::accumulate);
+}
+
+}  // namespace
+
+Effects::Effects(const Module& module, const Boundary& boundary)
+    : origins(module, boundary),
+      module_(module),
+      is_written_(origins.places().size()),
+      is_confined_(origins.roots().size()) {
+  find_confined();
+  summarise();
+  for (const auto& fn : module.functions) {
+    functions_[fn.get()] = std::make_unique<FunctionEffects>(*this, *fn);
+  }
+}
+
+Effects::~Effects() = default;
+
+const Summary& Effects::summary(const Op& call) const {
+  return summaries_.at(module_.find(call.symbol));
+}
+
+void Effects::find_confined() {
+  for (RootId root = 0; root < is_confined_.size(); ++root) {
+    const Op* allocation = origins.roots()[root].allocation;
+    is_confined_[root] = allocation != nullptr && allocation->is(Opcode::alloc) &&
+                         !holds_references(allocation->result()->type.element()) &&
+                         origins.of(allocation->result()) == Roots{root};
+  }
+  const auto release = [&](std::span<Value* const> values) {
+    for (const Value* value : values) {
+      if (value->defined_by(Opcode::alloc) != nullptr) is_confined_[origins.of(value)[0]] = false;
+    }
+  };
+  for (const auto& fn : module_.functions) {
+    release(fn->body.yields);
+    walk(fn->body, [&](const Op& op) {
+      const bool is_direct = is_access(op) || op.is(Opcode::dim) || op.is(Opcode::watch);
+      release(std::span(op.operands).subspan(is_direct ? 1 : 0));
+      for (const Region& region : op.regions) release(region.yields);
+    });
+  }
+}
+
+void Effects::summarise() {
+  std::map<const Function*, std::set<const Function*>> callers;
+  std::vector<const Function*> pending;
+  for (const auto& fn : module_.functions) {
+    Summary& own = summaries_[fn.get()];
+    pending.push_back(fn.get());
+    walk(fn->body, [&](const Op& op) {
+      if (op.is(Opcode::call)) callers[module_.find(op.symbol)].insert(fn.get());
+      own.runs_unseen_code |= ir::writes_world(op);
+      if (!is_access(op)) return;
+      for (const PlaceId place : origins.touched(op)) {
+        if (op.effect() == Effect::writes) is_written_[place] = true;
+        if (is_confined_[origins.places()[place].root]) continue;
+        if (op.effect() == Effect::writes) own.writes.insert(place);
+        if (reads_memory(op)) own.reads.insert(place);
+      }
+    });
+    writes_world_ |= own.runs_unseen_code;
+  }
+  if (writes_world_) {
+    for (const PlaceId place : origins.roots()[world].places) is_written_[place] = true;
+  }
+  const auto size = [](const Summary& summary) {
+    return summary.reads.size() + summary.writes.size() + (summary.runs_unseen_code ? 1 : 0);
+  };
+  while (!pending.empty()) {
+    const Function* callee = pending.back();
+    pending.pop_back();
+    const Summary& inner = summaries_[callee];
+    for (const Function* caller : callers[callee]) {
+      if (caller == callee) continue;
+      Summary& outer = summaries_[caller];
+      const std::size_t before = size(outer);
+      outer.reads.insert(inner.reads.begin(), inner.reads.end());
+      outer.writes.insert(inner.writes.begin(), inner.writes.end());
+      outer.runs_unseen_code |= inner.runs_unseen_code;
+      if (size(outer) != before) pending.push_back(caller);
+    }
+  }
+}
+
+FunctionEffects::FunctionEffects(const Effects& module, Function& fn)
+    : nesting(fn), origins_(module.origins) {
+  walk(fn.body, [&](const Op& op) {
+    if (nesting.is_doomed(op)) return;
+    if (writes_world(op)) unseen_.push_back(&op);
+    if (op.is(Opcode::call)) {
+      const Summary& summary = module.summary(op);
+      for (const PlaceId place : summary.reads) readers_[place].push_back(&op);
+      for (const PlaceId place : summary.writes) writers_[place].push_back(&op);
+      if (summary.runs_unseen_code) unseen_.push_back(&op);
+    } else if (is_access(op)) {
+      for (const PlaceId place : origins_.touched(op)) {
+        if (reads_memory(op)) readers_[place].push_back(&op);
+        if (op.effect() == Effect::writes) writers_[place].push_back(&op);
+      }
+    }
+  });
+}
+
+std::span<const Op* const> FunctionEffects::within(const Ops& ops, Span span) const {
+  const auto position = [&](const Op* op) { return nesting.position(*op); };
+  const auto first = std::ranges::lower_bound(ops, span.first, {}, position);
+  return {first, std::ranges::upper_bound(first, ops.end(), span.last, {}, position)};
+}
+
+std::span<const Op* const> FunctionEffects::writers(PlaceId place, Span span) const {
+  const auto found = writers_.find(place);
+  return found == writers_.end() ? std::span<const Op* const>() : within(found->second, span);
+}
+
+std::span<const Op* const> FunctionEffects::readers(PlaceId place, Span span) const {
+  const auto found = readers_.find(place);
+  return found == readers_.end() ? std::span<const Op* const>() : within(found->second, span);
+}
+
+bool FunctionEffects::is_written(PlaceId place, Span span) const {
+  if (origins_.places()[place].root == world && !within(unseen_, span).empty()) return true;
+  return !writers(place, span).empty();
+}
+
+bool FunctionEffects::is_written(const Op& access, Span span) const {
+  return std::ranges::any_of(origins_.touched(access),
+                             [&](PlaceId place) { return is_written(place, span); });
+}
+
+bool FunctionEffects::is_written_during(const Op& access, const Op& scope) const {
+  const Span span = nesting.span(scope);
+  for (const PlaceId place : origins_.touched(access)) {
+    if (origins_.places()[place].root == world && !within(unseen_, span).empty()) return true;
+    const auto candidates = writers(place, span);
+    if (candidates.size() > max_writers_examined) return true;
+    for (const Op* writer : candidates) {
+      if (!is_access(*writer) || may_share(access, *writer, scope)) return true;
+    }
+  }
+  return false;
+}
+
+bool FunctionEffects::may_share(const Op& access, const Op& other, const Op& scope) const {
+  const std::vector<PlaceId>& places = origins_.touched(access);
+  if (std::ranges::find_first_of(places, origins_.touched(other)) == places.end()) return false;
+  const Value* a = access.operands.front();
+  const Value* b = other.operands.front();
+  Pairs assumed;
+  return nesting.defines(scope, *a) || nesting.defines(scope, *b) || !are_distinct(a, b, assumed);
+}
+
+// By induction: a pair that is met again may be taken to be distinct.
+bool FunctionEffects::are_distinct(const Value* a, const Value* b, Pairs& assumed) const {
+  if (a == b) return false;
+  const Roots& roots = origins_.of(a);
+  const auto is_shared = [&](RootId root) { return std::ranges::binary_search(roots, root); };
+  if (std::ranges::none_of(origins_.of(b), is_shared)) return true;
+  // Memory that was just allocated is not what an earlier value refers to.
+  for (const auto& [fresh, older] : {std::pair(a, b), std::pair(b, a)}) {
+    if (fresh->op == nullptr || fresh->op->effect() != Effect::allocates) continue;
+    if (older->op == nullptr || nesting.position(*older->op) < nesting.position(*fresh->op)) {
+      return older->op == nullptr || older->kind == ValueKind::argument ||
+             !nesting.contains(*older->op, *fresh->op);
+    }
+  }
+  if (a->op == nullptr || a->op != b->op || a->kind != b->kind) return false;
+  if (!assumed.insert(std::minmax(a, b)).second) return true;
+  const Values from_a = merged_values(*a);
+  const Values from_b = merged_values(*b);
+  if (from_a.empty() || assumed.size() > max_pairs_assumed) return false;
+  for (std::size_t k = 0; k < from_a.size(); ++k) {
+    if (!are_distinct(from_a[k], from_b[k], assumed)) return false;
+  }
+  return true;
+}
+
+Span FunctionEffects::between(const Op& from, const Op& to) const {
+  Span span{nesting.position(from) + 1, nesting.position(to) - 1};
+  for (const Op* loop = nesting.loop(to); loop != nullptr && !nesting.contains(*loop, from);
+       loop = nesting.loop(*loop)) {
+    span.last = nesting.span(*loop).last;
+  }
+  return span;
+}
+
+}  // namespace adjoin::ir

@@ -1,0 +1,91 @@
+// Where in a function each place is read and written, so that "is this memory written between here
+// and there?" is a binary search. Code that can only fail is left out, since nothing runs after it;
+// so a pass must leave such code alone.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <unordered_map>
+#include <vector>
+
+#include "ir/analysis/nesting.h"
+#include "ir/analysis/origins.h"
+
+namespace adjoin::ir {
+
+// What a call of a function can do to memory that outlives it.
+struct Summary {
+  std::set<PlaceId> reads;
+  std::set<PlaceId> writes;
+  bool runs_unseen_code = false;
+};
+
+class FunctionEffects;
+
+// A snapshot of a module in core form.
+class Effects {
+ public:
+  Effects(const Module& module, const Boundary& boundary);
+  Effects(const Effects&) = delete;
+  Effects& operator=(const Effects&) = delete;
+  ~Effects();
+
+  const Origins origins;
+
+  [[nodiscard]] const FunctionEffects& in(const Function& fn) const { return *functions_.at(&fn); }
+  [[nodiscard]] const Summary& summary(const Op& call) const;
+  // Whether any code in the module can write it.
+  [[nodiscard]] bool is_ever_written(PlaceId place) const { return is_written_[place]; }
+  [[nodiscard]] bool writes_world() const { return writes_world_; }
+  // Whether a root is an array that is only loaded from and stored to, by the name that `alloc`
+  // gave.
+  [[nodiscard]] bool is_confined(RootId root) const { return is_confined_[root]; }
+
+ private:
+  void find_confined();
+  void summarise();
+
+  const Module& module_;
+  std::vector<bool> is_written_;
+  std::vector<bool> is_confined_;
+  bool writes_world_ = false;
+  std::map<const Function*, Summary> summaries_;
+  std::map<const Function*, std::unique_ptr<FunctionEffects>> functions_;
+};
+
+class FunctionEffects {
+ public:
+  FunctionEffects(const Effects& module, Function& fn);
+
+  const Nesting nesting;
+
+  // The accesses and calls within `span` that can write or read a place. An accumulate does both.
+  [[nodiscard]] std::span<const Op* const> writers(PlaceId place, Span span) const;
+  [[nodiscard]] std::span<const Op* const> readers(PlaceId place, Span span) const;
+  [[nodiscard]] bool is_written(PlaceId place, Span span) const;
+
+  // Whether what `access` touches can be written within `span`.
+  [[nodiscard]] bool is_written(const Op& access, Span span) const;
+  // The same during one run of `scope`, which is outside the definition of the accessed reference.
+  // Here two buffers that a loop swaps are told apart.
+  [[nodiscard]] bool is_written_during(const Op& access, const Op& scope) const;
+  // Whether two accesses in one run of `scope` can touch the same array or object.
+  [[nodiscard]] bool may_share(const Op& access, const Op& other, const Op& scope) const;
+  // The positions that can run after `from` and before the next `to`, which it dominates.
+  [[nodiscard]] Span between(const Op& from, const Op& to) const;
+
+ private:
+  using Ops = std::vector<const Op*>;
+  using Pairs = std::set<std::pair<const Value*, const Value*>>;
+
+  [[nodiscard]] std::span<const Op* const> within(const Ops& ops, Span span) const;
+  bool are_distinct(const Value* a, const Value* b, Pairs& assumed) const;
+
+  const Origins& origins_;
+  std::unordered_map<PlaceId, Ops> writers_;
+  std::unordered_map<PlaceId, Ops> readers_;
+  Ops unseen_;
+};
+
+}  // namespace adjoin::ir

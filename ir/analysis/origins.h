@@ -1,0 +1,113 @@
+// Which memory each reference can point to, over a whole module.
+//
+// Memory is divided into *roots*: one for each allocation in the text, and one for each route into
+// an argument. A *place* is a root's numbers in one field or in its elements, or its references
+// there. References with no root in common never alias. Calls are followed without regard to their
+// context, so that a callee is analysed, and later differentiated, once.
+//
+// Code that we cannot see (the host's, or behind a dynamic call) can do anything with what it
+// reaches. If there is any, all memory that leaves plain SSA values becomes one root, the *world*.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "ir/ir.h"
+
+namespace adjoin::ir {
+
+using RootId = std::uint32_t;
+using PlaceId = std::uint32_t;
+using Roots = std::vector<RootId>;  // sorted
+
+inline constexpr RootId world = 0;
+inline constexpr int no_argument = -1;
+
+// What is known of the module's callers.
+struct Boundary {
+  std::vector<Function*> entries;
+  // For each parameter of the first entry, the argument that it is a leaf of.
+  std::vector<int> arguments;
+  bool may_overlap = false;  // the arguments are all in the world
+  bool is_open = false;      // the caller is code that we cannot see
+};
+
+struct Root {
+  int argument = no_argument;  // that leads to it
+  Op* allocation = nullptr;    // that makes it
+  bool is_visible = false;     // the caller can reach it
+  bool is_stored = false;      // a reference to it is put in memory
+  bool is_taped = false;
+  std::vector<PlaceId> places;
+};
+
+struct Place {
+  RootId root = world;
+  Roots contents;  // if it holds references
+};
+
+class Origins {
+ public:
+  Origins(const Module& module, const Boundary& boundary);
+
+  [[nodiscard]] const Roots& of(const Value* reference) const;
+  // The places that a load, store, accumulate, get or set can touch.
+  [[nodiscard]] const std::vector<PlaceId>& touched(const Op& access) const;
+  // Marks `from`, and all roots that can be reached through them.
+  void mark_reachable(const Roots& from, std::vector<bool>& marks) const;
+
+  [[nodiscard]] const std::vector<Root>& roots() const { return roots_; }
+  [[nodiscard]] const std::vector<Place>& places() const { return places_; }
+  // Whether unseen code runs, or called us.
+  [[nodiscard]] bool is_open() const { return is_open_; }
+
+ private:
+  class Solver;
+
+  std::vector<Root> roots_;
+  std::vector<Place> places_;
+  std::unordered_map<const Value*, Roots> origins_;
+  std::unordered_map<const Op*, std::vector<PlaceId>> touched_;
+  bool is_open_ = false;
+};
+
+inline bool is_access(const Op& op) {
+  return op.effect() == Effect::reads || op.effect() == Effect::writes;
+}
+
+// The value that an access loads or stores.
+inline Value* moved_value(const Op& access) {
+  return access.effect() == Effect::reads ? access.result() : access.operands.back();
+}
+
+// Whether it runs code that we cannot see, which may write any memory in the world.
+inline bool writes_world(const Op& op) {
+  return op.is(Opcode::dynamic) || (op.is(Opcode::host) && !op.has(Flag::reads));
+}
+
+// Calls visit(from, to) for each value that `op` only hands on: through a branch, a loop or a call.
+template <class Visit>
+void for_each_handover(const Module& module, const Op& op, const Visit& visit) {
+  if (op.is(Opcode::call)) {
+    const Region& callee = module.find(op.symbol)->body;
+    for (std::size_t k = 0; k < op.operands.size(); ++k) visit(op.operands[k], callee.arguments[k]);
+    for (std::size_t k = 0; k < op.results.size(); ++k) visit(callee.yields[k], op.results[k]);
+    return;
+  }
+  for (std::size_t k = 0; !op.regions.empty() && k < op.results.size(); ++k) {
+    if (!is_loop(op.code)) {
+      for (const Region& region : op.regions) visit(region.yields[k], op.results[k]);
+      continue;
+    }
+    for (Value* source : {op.initial(k), op.next(k)}) {
+      visit(source, op.carried(k));
+      visit(source, op.results[k]);
+    }
+  }
+}
+
+}  // namespace adjoin::ir
