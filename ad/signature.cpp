@@ -1,5 +1,6 @@
 #include "ad/signature.h"
 
+#include <algorithm>
 #include <string>
 
 namespace adjoin::ad {
@@ -8,12 +9,14 @@ namespace {
 // Why `activity` does not suit `type`, or an empty string.
 std::string objection(const ir::Module& module, const ir::Type& type, Activity activity,
                       Mode mode) {
+  const auto is_tape = [](const ir::Leaf& leaf) { return leaf.type.is(ir::TypeKind::tape); };
+  if (std::ranges::any_of(ir::leaves(type), is_tape))
+    return "a method cannot take or return a tape; make it inside, with new_tape";
   if (activity == Activity::constant) return {};
   if (mode == Mode::primal) return "a primal thunk has no derivatives; make it Const";
   bool has_floats = false;
   bool has_references = false;
   for (const ir::Leaf& leaf : ir::leaves(type)) {
-    if (leaf.type.is(ir::TypeKind::tape)) return "a tape has no derivative of its own";
     has_floats |= leaf.type.is_float();
     has_references |= leaf.type.is_reference() && module.is_differentiable(leaf.type);
   }

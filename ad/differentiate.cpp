@@ -1,0 +1,127 @@
+#include "ad/differentiate.h"
+
+#include <deque>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "ad/entry.h"
+#include "ad/reverse.h"
+#include "ir/rewrite.h"
+
+namespace adjoin::ad {
+
+using namespace ir;
+
+namespace {
+
+// The functions with anything to reverse, in themselves or in what they call.
+std::vector<Function*> find_reversible(const Module& module, const std::deque<Primal>& primals,
+                                       const ReverseModule& shared) {
+  std::map<const Function*, std::vector<Function*>> callers;
+  std::vector<Function*> found;
+  for (const Primal& primal : primals) {
+    bool is_needed = !shared.active.of(primal.fn.name).results.empty();
+    walk(primal.fn.body, [&](const Op& op) {
+      is_needed |= needs_reverse(op, primal, shared.may_repeat);
+      if (op.is(Opcode::call)) callers[module.find(op.symbol)].push_back(&primal.fn);
+    });
+    if (is_needed) found.push_back(&primal.fn);
+  }
+  std::set<const Function*> seen(found.begin(), found.end());
+  for (std::size_t next = 0; next < found.size(); ++next) {
+    for (Function* caller : callers[found[next]]) {
+      if (seen.insert(caller).second) found.push_back(caller);
+    }
+  }
+  return found;
+}
+
+std::vector<bool> find_caller_writes(const Origins& origins, const Request& request) {
+  const std::vector<bool>& promises = request.signature.unmodified;
+  std::vector<bool> may_write;
+  for (const Root& root : origins.roots()) {
+    const bool is_promised = root.argument != no_argument &&
+                             std::cmp_less(root.argument, promises.size()) &&
+                             promises[root.argument];
+    may_write.push_back(request.signature.mode == Mode::split && root.is_visible && !is_promised);
+  }
+  return may_write;
+}
+
+void reverse_callee(const Primal& primal, ReverseModule& shared, const ForwardSweep& sweep) {
+  Function& fn = primal.fn;
+  Derivatives shadows(fn);
+  const auto found = shared.pullbacks.find(fn.name);
+  if (found == shared.pullbacks.end()) return sweep.run_on_callee(fn, shadows);
+  Function& pullback = *found->second;
+  pullback.body.yields = reverse_function(primal, shared, shadows, [&] {
+    ReverseRequest request{.reverse = pullback, .seeds = Values(fn.body.yields.size())};
+    request.tape.reverse = pullback.add_parameter(TypeKind::tape, "tape");
+    const auto& active = shared.active.of(fn.name);
+    for (const std::size_t k : active.results) {
+      request.seeds[k] = pullback.add_parameter(fn.body.yields[k]->type, "seed");
+    }
+    for (const std::size_t k : active.parameters)
+      request.adjoints_of.push_back(fn.body.arguments[k]);
+    sweep.run_on_callee(fn, shadows);
+    request.tape.forward = prepend_tape_parameter(fn);
+    return request;
+  });
+}
+
+void reverse_module(Module& module, const Request& request, const Effects& effects,
+                    const ActivityAnalysis& activity, Entry& entry) {
+  const Signature& signature = request.signature;
+  const bool is_split = signature.mode == Mode::split;
+  const std::vector<bool> caller_may_write = find_caller_writes(effects.origins, request);
+  const ForwardSweep sweep(module, activity, Tangents::without);
+  ReverseModule shared{.module = module,
+                       .active = {module, [&](const Value* v) { return activity.is_active(v); }},
+                       .may_fuse = signature.disposable_shadows && !signature.strict,
+                       .may_reorder = !signature.strict,
+                       .may_repeat = is_split};
+  std::deque<Primal> primals;
+  for (const auto& fn : module.functions) {
+    primals.emplace_back(*fn, effects, activity).caller_may_write = &caller_may_write;
+  }
+  const auto add_pullback = [&](const Function& fn) {
+    Function& pullback = module.add_function(fn.name + ".pullback");
+    pullback.location = fn.location;
+    return &pullback;
+  };
+  for (const Function* fn : find_reversible(module, primals, shared)) {
+    if (fn != &entry.function()) shared.pullbacks[fn->name] = add_pullback(*fn);
+  }
+  for (Primal& primal : primals) {
+    if (&primal.fn != &entry.function()) {
+      reverse_callee(primal, shared, sweep);
+      continue;
+    }
+    primal.timing = is_split ? Timing::after_return : Timing::at_once;
+    entry.reverse(primal, shared, sweep, is_split ? *add_pullback(primal.fn) : primal.fn);
+  }
+}
+
+}  // namespace
+
+Boundary differentiate(Module& module, const Request& request) {
+  const Effects effects(module, request.boundary);
+  const EntryActivity leaves = activity_of_leaves(request);
+  const ActivityAnalysis activity(module, effects.origins, *request.boundary.entries.front(),
+                                  leaves);
+  Entry entry(module, request, leaves, activity);
+  if (request.signature.mode != Mode::forward) {
+    reverse_module(module, request, effects, activity, entry);
+    return entry.boundary();
+  }
+  const ForwardSweep sweep(module, activity, Tangents::with);
+  for (const auto& fn : module.functions) {
+    Derivatives tangents(*fn);
+    if (fn.get() != &entry.function()) sweep.run_on_callee(*fn, tangents);
+  }
+  entry.forward(sweep);
+  return entry.boundary();
+}
+
+}  // namespace adjoin::ad

@@ -1,0 +1,213 @@
+#include "ad/forward.h"
+
+#include <algorithm>
+
+#include "ir/rewrite.h"
+#include "rules/partial.h"
+
+namespace adjoin::ad {
+
+using namespace ir;
+
+CallingConventions::CallingConventions(const Module& module,
+                                       const std::function<bool(const Value*)>& has_derivative) {
+  const auto positions = [&](const Values& values) {
+    std::vector<std::size_t> found;
+    for (std::size_t k = 0; k < values.size(); ++k) {
+      if (has_derivative(values[k])) found.push_back(k);
+    }
+    return found;
+  };
+  for (const auto& fn : module.functions) {
+    conventions_[fn->name] = {positions(fn->body.arguments), positions(fn->body.yields)};
+  }
+}
+
+void if_shadowed(Builder& b, const ActivityAnalysis& activity, const Value* reference,
+                 Value* shadow, const std::function<void(Builder&)>& body) {
+  if (!activity.shadow_may_be_null(reference)) return body(b);
+  b.when(b.unary(Opcode::not_, b.unary(Opcode::is_null, shadow)), body);
+}
+
+class ForwardSweep::Visitor {
+ public:
+  Visitor(const ForwardSweep& sweep, Function& fn, Derivatives& derivatives)
+      : sweep_(sweep), activity_(sweep.activity_), fn_(fn), d_(derivatives) {}
+
+  void visit(Region& region) {
+    rebuild(fn_, region, [&](Op& op, Builder& b) {
+      if (!op.regions.empty()) return visit_regions(op, b);
+      if (op.is(Opcode::host) || op.is(Opcode::bitcast)) refuse_if_active(op, b);
+      b.append(&op);
+      if (op.is(Opcode::call)) return visit_call(op);
+      if (op.is(Opcode::dynamic)) return visit_dynamic(op);
+      if (op.effect() == Effect::writes) return visit_write(op, b);
+      for (Value* result : op.results) {
+        if (sweep_.has_derivative(result)) d_.set(result, derive(op, result, b));
+      }
+    });
+  }
+
+ private:
+  void visit_regions(Op& op, Builder& b) {
+    std::vector<std::size_t> positions;
+    const std::size_t count = op.results.size();
+    for (std::size_t k = 0; k < count; ++k) {
+      const bool carries = is_loop(op.code) && sweep_.has_derivative(op.carried(k));
+      if (!carries && !sweep_.has_derivative(op.results[k])) continue;
+      positions.push_back(k);
+      if (is_loop(op.code)) {
+        const std::size_t added = add_carried(fn_, op, d_(op.initial(k)));
+        d_.set(op.carried(k), op.carried(added));
+      } else {
+        fn_.make_result(&op, op.results[k]->type);
+      }
+      d_.set(op.results[k], op.results.back());
+    }
+    for (Region& region : op.regions) {
+      visit(region);
+      for (std::size_t n = 0; n < positions.size(); ++n) {
+        if (is_loop(op.code)) {
+          op.next(count + n) = d_(op.next(positions[n]));
+        } else {
+          region.yields.push_back(d_(region.yields[positions[n]]));
+        }
+      }
+    }
+    b.append(&op);
+  }
+
+  void visit_call(Op& op) {
+    const auto& convention = sweep_.conventions_.of(op.symbol);
+    for (const std::size_t k : convention.parameters) op.operands.push_back(d_(op.operands[k]));
+    for (const std::size_t k : convention.results) {
+      Value* derivative = fn_.make_result(&op, op.results[k]->type);
+      d_.set(op.results[k], derivative);
+    }
+  }
+
+  void visit_dynamic(Op& op) {
+    op.flags.add(sweep_.tangents_ == Tangents::with ? Flag::forward : Flag::augmented);
+    for (const Value* operand : Values(op.operands)) op.operands.push_back(d_(operand));
+    for (const Value* result : Values(op.results)) {
+      if (result->type.is(TypeKind::any)) d_.set(result, fn_.make_result(&op, TypeKind::any));
+    }
+  }
+
+  // These would lose a derivative, so they become errors, if they are reached.
+  void refuse_if_active(const Op& op, Builder& b) {
+    if (std::ranges::none_of(op.operands, [&](Value* v) { return activity_.is_varied(v); })) return;
+    std::string message =
+        "cannot differentiate through the bits of a float. Compute with floats instead, or use "
+        "stop_gradient if the value should count as a constant";
+    if (op.is(Opcode::host)) {
+      const std::size_t error = op.has(Flag::caught) ? error_size : 0;
+      const auto results = std::span(op.results).first(op.results.size() - error);
+      const bool returns_useful =
+          std::ranges::any_of(results, [&](Value* v) { return activity_.is_useful(v); });
+      if (op.has(Flag::reads) && !returns_useful) return;
+      message =
+          "cannot differentiate the host call \"" + op.symbol +
+          "\": it is given data that has a derivative, and " +
+          (op.has(Flag::reads) ? "what it returns is differentiated" : "may write or keep it") +
+          ". Write it in code that can be compiled, or use stop_gradient on its arguments";
+    }
+    b.when(fn_.boolean(true),
+           [&](Builder& reached) { reached.op(Opcode::unsupported, {})->symbol = message; });
+  }
+
+  void visit_write(const Op& op, Builder& b) {
+    const Value* container = op.operands.front();
+    if (!activity_.has_shadow(container)) return;
+    Values operands = op.operands;
+    operands.front() = d_(container);
+    Value*& stored = operands.back();
+    if (stored->type.is_float()) {
+      const bool adds_nothing = op.is(Opcode::accumulate) && !activity_.is_active(stored);
+      if (sweep_.tangents_ == Tangents::without || !activity_.touches_active(op) || adds_nothing) {
+        return;
+      }
+      stored = d_(stored);
+    } else if (sweep_.module_.is_differentiable(stored->type)) {
+      stored = d_(stored);
+    } else if (!activity_.shadow_is_visible(container)) {
+      return;
+    }
+    if_shadowed(b, activity_, container, operands.front(),
+                [&](Builder& shadowed) { shadowed.copy(op, operands); });
+  }
+
+  Value* derive(const Op& op, Value* result, Builder& b) {
+    if (op.is(Opcode::host) || op.is(Opcode::private_shadow)) {
+      return b.unary(Opcode::private_shadow, result);
+    }
+    if (op.effect() == Effect::allocates) {
+      Op* shadow = b.copy(op, op.operands);
+      if (op.is(Opcode::alloc)) shadow->flags.add(Flag::zeroed);
+      return shadow->result();
+    }
+    if (op.is(Opcode::select))
+      return b.select(op.operands[0], d_(op.operands[1]), d_(op.operands[2]));
+    if (op.effect() == Effect::reads || result->type.is_reference()) return read_shadow(op, b);
+    Value* tangent = fn_.zero(result->type);
+    for (std::size_t k = 0; k < op.operands.size(); ++k) {
+      if (!rules::has_partial(op, k) || !activity_.is_active(op.operands[k])) continue;
+      Value* term =
+          apply_partial(b, rules::emit_partial(b, op, k), d_(op.operands[k]), result->type);
+      tangent = tangent->is_constant() ? term : b.add(tangent, term);
+    }
+    return tangent;
+  }
+
+  // The same load, view or cast, of the shadow.
+  Value* read_shadow(const Op& op, Builder& b) {
+    const Value* source = op.operands.front();
+    // An object that can reach no float is its own shadow, once it is an `any`.
+    if (!activity_.has_shadow(source)) {
+      return op.is(Opcode::cast) ? op.result() : fn_.zero(op.result()->type);
+    }
+    Values operands = op.operands;
+    operands.front() = d_(source);
+    if (op.is(Opcode::cast) || !activity_.shadow_may_be_null(source)) {
+      return b.copy(op, operands)->result();
+    }
+    Op* test = b.make_if(b.unary(Opcode::is_null, operands.front()), {op.result()->type});
+    test->regions[0].yields = {fn_.zero(op.result()->type)};
+    test->regions[1].yields = b.in(test->regions[1]).copy(op, operands)->results;
+    return test->result();
+  }
+
+  const ForwardSweep& sweep_;
+  const ActivityAnalysis& activity_;
+  Function& fn_;
+  Derivatives& d_;
+};
+
+ForwardSweep::ForwardSweep(const Module& module, const ActivityAnalysis& activity,
+                           Tangents tangents)
+    : module_(module),
+      activity_(activity),
+      tangents_(tangents),
+      conventions_(module, [this](const Value* value) { return has_derivative(value); }) {}
+
+bool ForwardSweep::has_derivative(const Value* value) const {
+  return activity_.has_shadow(value) || (tangents_ == Tangents::with && activity_.is_active(value));
+}
+
+void ForwardSweep::run(Function& fn, Derivatives& derivatives) const {
+  Visitor(*this, fn, derivatives).visit(fn.body);
+}
+
+void ForwardSweep::run_on_callee(Function& fn, Derivatives& derivatives) const {
+  const auto& convention = conventions_.of(fn.name);
+  for (const std::size_t k : convention.parameters) {
+    const Value* parameter = fn.body.arguments[k];
+    derivatives.set(parameter, fn.add_parameter(parameter->type, "d" + parameter->name));
+  }
+  run(fn, derivatives);
+  for (const std::size_t k : convention.results) {
+    fn.body.yields.push_back(derivatives(fn.body.yields[k]));
+  }
+}
+
+}  // namespace adjoin::ad

@@ -1,0 +1,274 @@
+#include "ad/pipeline.h"
+
+#include <algorithm>
+
+#include "ad/differentiate.h"
+#include "ir/clone.h"
+#include "ir/passes/finish.h"
+#include "ir/passes/lower.h"
+#include "ir/passes/optimise.h"
+#include "ir/passes/vectorise.h"
+#include "ir/rewrite.h"
+
+namespace adjoin::ad {
+
+using namespace ir;
+
+namespace {
+
+// For each leaf of these values, the position of the one that it belongs to.
+std::vector<int> owners_of_leaves(const std::vector<Type>& types) {
+  std::vector<int> owners;
+  for (std::size_t k = 0; k < types.size(); ++k) {
+    owners.insert(owners.end(), leaves(types[k]).size(), static_cast<int>(k));
+  }
+  return owners;
+}
+
+const Function& find_method(const Module& module, const std::string& name) {
+  const Function* fn = module.find(name);
+  if (fn == nullptr) throw Error(Fault::invalid_ir, "there is no function @" + name);
+  return *fn;
+}
+
+// The runtime links a dynamic call's derivative to tapes of its own, which the IR cannot see into.
+void refuse_derived_dispatch(const Module& module) {
+  for (const auto& fn : module.functions) {
+    walk(fn->body, [&](const Op& op) {
+      if (!op.has(Flag::forward) && !op.has(Flag::augmented) && !op.has(Flag::reverse)) return;
+      throw Error(Fault::unsupported,
+                  "the derivative of a dynamic call cannot be compiled as a method. Use the "
+                  "original method, or make the call static",
+                  module.position(op.location));
+    });
+  }
+}
+
+// In the caller's memory, or in what may be.
+void watch_writes(Function& fn) {
+  rebuild_all(fn, fn.body, [&](Op& op, Builder& b) {
+    if (op.is(Opcode::dynamic)) op.flags.add(Flag::watched);
+    const Op* source = op.effect() == Effect::writes ? op.operands.front()->op : nullptr;
+    if (op.effect() == Effect::writes &&
+        (source == nullptr || source->effect() != Effect::allocates)) {
+      b.op(Opcode::watch, {op.operands.begin(), op.operands.end() - 1});
+    }
+    b.append(&op);
+  });
+}
+
+class Pipeline {
+ public:
+  Pipeline(const Module& source, const Function& method, Signature signature,
+           const Options& options)
+      : options_(options), module_(clone_module(source)) {
+    // The entry is a copy that nothing calls, so its signature is free to change.
+    Function& entry = module_.add_function(method.name + ".thunk");
+    clone_into(method, entry);
+    request_.signature = std::move(signature);
+    request_.boundary = {.entries = {&entry},
+                         .arguments = owners_of_leaves(types_of(entry.body.arguments)),
+                         .may_overlap = options.sharing != Sharing::none};
+    request_.results = owners_of_leaves(entry.result_types());
+    module_.keep_reachable({&entry});
+    refuse_derived_dispatch(module_);
+  }
+
+  // Makes the entry take and give `any`, as a `dynamic` operation does.
+  void serve_dynamic_calls(bool returns_errors) {
+    Function& fn = entry();
+    Region body = std::exchange(fn.body, {});
+    Builder b(fn, fn.body.ops, fn.location);
+    const auto cast = [&](Builder& at, Value* value, const Type& to) {
+      return value->type == to ? value : at.op(Opcode::cast, {value}, {to})->result();
+    };
+    Substitution substitution;
+    for (const Value* old : body.arguments) {
+      substitution.replace(old, cast(b, fn.add_parameter(TypeKind::any, old->name), old->type));
+    }
+    substitution.apply(body);
+    Op* block = b.op(Opcode::block, {}, types_of(body.yields));
+    block->regions.push_back({.ops = body.ops, .yields = body.yields});
+    walk(*block, [&](Op& op) {
+      if (!op.is(Opcode::return_)) return;
+      op.code = Opcode::break_;
+      op.target = block;
+    });
+    fn.body.yields = {cast(b, block->result(), TypeKind::any)};
+
+    request_.is_dispatched = request_.boundary.is_open = true;
+    returns_errors_ = returns_errors;
+    if (!returns_errors) return;
+    // The error's value is like the result, and its numbers are constants.
+    request_.signature.results = {request_.signature.results[0], request_.signature.results[0],
+                                  Activity::constant};
+    request_.results = {0, 1};
+    request_.results.resize(1 + error_size, 2);
+  }
+
+  Program run() {
+    lower();
+    Program program{.writes = find_writes()};
+    if (options_.sharing == Sharing::watched) each("watch_writes", watch_writes);
+    if (options_.optimise) optimise();
+
+    if (request_.signature.mode != Mode::primal) {
+      request_.boundary = differentiate(module_, request_);
+      done("differentiate");
+      each("promote_variables", promote_variables);
+      each("simplify", simplify);
+    }
+    if (options_.optimise) vectorise();
+    finish();
+    program.entry = entry().name;
+    if (request_.signature.mode == Mode::split)
+      program.pullback = request_.boundary.entries[1]->name;
+    program.module = std::move(module_);
+    return program;
+  }
+
+ private:
+  Function& entry() { return *request_.boundary.entries.front(); }
+
+  void done(const char* pass) {
+    if (options_.after_pass != nullptr) options_.after_pass(pass, module_);
+  }
+
+  void each(const char* name, void (*pass)(Function&)) {
+    for (const auto& fn : module_.functions) pass(*fn);
+    done(name);
+  }
+
+  void each(const char* name, void (*pass)(Function&, const Effects&)) {
+    const Effects effects(module_, request_.boundary);
+    for (const auto& fn : module_.functions) pass(*fn, effects);
+    done(name);
+  }
+
+  void lower() {
+    lower_tapes(module_);
+    done("lower_tapes");
+    each("expand_checks", expand_checks);
+    lower_handlers(module_, returns_errors_ ? &entry() : nullptr);
+    done("lower_handlers");
+    each("lower_exits", lower_exits);
+    each("flatten_aggregates", flatten_aggregates);
+    each("promote_variables", promote_variables);
+    each("simplify", simplify);
+    module_.keep_reachable(request_.boundary.entries);
+  }
+
+  void optimise() {
+    prove();
+    inline_calls(module_, request_.boundary.entries);
+    done("inline_calls");
+    each("replace_objects", replace_objects);
+    // A forwarded or moved reference makes its sizes equal or invariant, and so its elements'
+    // checks.
+    for (int round = 0; round < 2; ++round) {
+      each("forward_loads", forward_loads);
+      each("simplify", simplify);
+      each("hoist_loads", hoist_loads);
+      prove();
+    }
+    each("hoist_checks", hoist_checks);
+    prove();
+    each("hoist_invariants", hoist_invariants);
+    each("forward_loads", forward_loads);
+    each("simplify", simplify);
+    each("recognise_accumulates", recognise_accumulates);
+    module_.keep_reachable(request_.boundary.entries);
+  }
+
+  void prove() {
+    each("prove_checks", prove_checks);
+    each("simplify", simplify);
+  }
+
+  void vectorise() {
+    prove();
+    each("hoist_invariants", hoist_invariants);
+    const bool may_reorder = !request_.signature.strict;
+    if (may_reorder) each("split_accumulates", split_accumulates);
+    each("strip_loops", strip_loops);
+    if (may_reorder) {
+      each("defer_checks", defer_checks);
+      each("sink_accumulates", sink_accumulates);
+      each("promote_variables", promote_variables);
+    }
+    each("simplify", simplify);
+    if (may_reorder) each("mark_reductions", mark_reductions);
+  }
+
+  void finish() {
+    if (options_.safepoints) {
+      if (!options_.optimise) each("strip_loops", strip_loops);
+      each("place_safepoints", place_safepoints);
+    }
+    module_.keep_reachable(request_.boundary.entries);
+    const Origins origins(module_, request_.boundary);
+    for (const auto& fn : module_.functions) scope_allocations(*fn, origins);
+    classify_accesses(module_, origins);
+    done("finish");
+  }
+
+  // Asked as if the arguments were apart, so that every variant of a thunk gives one answer.
+  std::vector<bool> find_writes() {
+    Boundary apart = request_.boundary;
+    apart.may_overlap = false;
+    const Effects effects(module_, apart);
+    bool writes_any = effects.writes_world();
+    std::vector<bool> writes(request_.signature.arguments.size());
+    for (PlaceId place = 0; place < effects.origins.places().size(); ++place) {
+      if (!effects.is_ever_written(place)) continue;
+      const RootId root = effects.origins.places()[place].root;
+      const int argument = effects.origins.roots()[root].argument;
+      writes_any |= root == world;
+      if (argument != no_argument && std::cmp_less(argument, writes.size()))
+        writes[argument] = true;
+    }
+    return writes_any ? std::vector(writes.size(), true) : writes;
+  }
+
+  Options options_;
+  Module module_;
+  Request request_;
+  bool returns_errors_ = false;
+};
+
+}  // namespace
+
+Program prepare(const Module& module, const std::string& function, const Signature& signature,
+                const Options& options) {
+  const Function& method = find_method(module, function);
+  check_signature(module, method, signature);
+  return Pipeline(module, method, signature, options).run();
+}
+
+Program prepare_dynamic(const Module& module, const std::string& function, std::size_t arity,
+                        Flags flags, const Options& options) {
+  const Function& method = find_method(module, function);
+  const auto is_pointer = [](const Value* value) { return value->type.is_pointer(); };
+  const Region& body = method.body;
+  if (body.arguments.size() != arity || body.yields.size() != 1 || !is_pointer(body.yields[0]) ||
+      !std::ranges::all_of(body.arguments, is_pointer)) {
+    throw Error(Fault::invalid_ir,
+                "@" + function + " cannot serve this dynamic call: it must take " +
+                    std::to_string(arity) + " object(s) or `any`, and return one",
+                module.position(method.location));
+  }
+  Signature signature;
+  if (flags.has(Flag::forward)) signature.mode = Mode::forward;
+  if (flags.has(Flag::augmented)) signature.mode = Mode::split;
+  const Activity activity =
+      signature.mode == Mode::primal ? Activity::constant : Activity::duplicated;
+  signature.arguments.assign(arity, activity);
+  signature.results = {activity};
+  Options own = options;
+  if (flags.has(Flag::watched)) own.sharing = Sharing::watched;
+  Pipeline pipeline(module, method, signature, own);
+  pipeline.serve_dynamic_calls(flags.has(Flag::caught));
+  return pipeline.run();
+}
+
+}  // namespace adjoin::ad
