@@ -1,0 +1,153 @@
+// Drives LLVM: lower, verify, optimise, emit. Each compile has a context and a target machine of
+// its own, so many can run at once.
+#include "jit/compile.h"
+
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/DiagnosticPrinter.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include <algorithm>
+#include <memory>
+#include <mutex>
+
+#include "jit/lower/lower.h"
+#include "jit/machine.h"
+#include "jit/optimise.h"
+
+namespace adjoin::jit {
+namespace {
+
+// LLVM's loop passes take time that grows steeply with depth, and a nest this deep could hardly
+// run twice at each level.
+constexpr int deepest_optimised_nest = 48;
+
+[[noreturn]] void llvm_fault(const std::string& reason) {
+  throw ir::Error(ir::Fault::internal, "a fault in Adjoin or LLVM: " + reason);
+}
+
+// LLVM's default is to end the process. It has no clean-ups for an exception to run, so one leaves
+// its objects half changed, and they are never touched again.
+void start_llvm() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::install_fatal_error_handler([](void*, const char* reason, bool) { llvm_fault(reason); });
+    llvm::install_bad_alloc_error_handler([](void*, const char*, bool) { throw std::bad_alloc(); });
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+    tune_llvm();
+  });
+}
+
+void on_diagnostic(const llvm::DiagnosticInfo* diagnostic, void* /*context*/) {
+  if (diagnostic->getSeverity() != llvm::DS_Error) return;
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  llvm::DiagnosticPrinterRawOStream printer(stream);
+  diagnostic->print(printer);
+  llvm_fault(text);
+}
+
+int loop_depth(const ir::Region& region) {
+  int depth = 0;
+  for (const ir::Op* op : region.ops) {
+    for (const ir::Region& inner : op->regions) {
+      depth = std::max(depth, loop_depth(inner) + (ir::is_loop(op->code) ? 1 : 0));
+    }
+  }
+  return depth;
+}
+
+std::unique_ptr<llvm::TargetMachine> make_target(llvm::CodeGenOptLevel level) {
+  const Machine& machine = Machine::host();
+  const llvm::Triple triple(machine.triple);
+  std::string error;
+  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, error);
+  if (target == nullptr) llvm_fault(error);
+  return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
+      triple, machine.cpu, machine.features, {}, llvm::Reloc::PIC_, llvm::CodeModel::Small, level));
+}
+
+class Compilation {
+ public:
+  Compilation(const ad::Program& program, const Options& options,
+              std::span<const Boundary> boundaries, Object& object)
+      : module_("adjoin", context_) {
+    optimises_ = std::ranges::all_of(program.module.functions, [](const auto& fn) {
+      return loop_depth(fn->body) <= deepest_optimised_nest;
+    });
+    target_ =
+        make_target(optimises_ ? llvm::CodeGenOptLevel::Default : llvm::CodeGenOptLevel::None);
+    context_.setDiagnosticHandlerCallBack(on_diagnostic);
+    context_.setDiscardValueNames(true);
+    module_.setTargetTriple(target_->getTargetTriple());
+    module_.setDataLayout(target_->createDataLayout());
+    object = lower(program, options, boundaries, module_);
+
+    std::string complaint;
+    llvm::raw_string_ostream stream(complaint);
+    if (llvm::verifyModule(module_, &stream)) llvm_fault(complaint);
+  }
+
+  void optimise() {
+    if (optimises_) jit::optimise(module_, *target_);
+  }
+
+  std::string print() const {
+    std::string text;
+    llvm::raw_string_ostream stream(text);
+    module_.print(stream, nullptr);
+    return text;
+  }
+
+  std::string emit(llvm::CodeGenFileType form) {
+    llvm::SmallVector<char, 0> bytes;
+    llvm::raw_svector_ostream stream(bytes);
+    llvm::legacy::PassManager passes;
+    if (target_->addPassesToEmitFile(passes, stream, nullptr, form)) llvm_fault("no code emitter");
+    passes.run(module_);
+    return {bytes.begin(), bytes.end()};
+  }
+
+ private:
+  llvm::LLVMContext context_;
+  llvm::Module module_;
+  std::unique_ptr<llvm::TargetMachine> target_;
+  bool optimises_ = false;
+};
+
+template <class Output>
+Object build(const ad::Program& program, const Options& options,
+             std::span<const Boundary> boundaries, const Output& output) {
+  start_llvm();
+  Object object;
+  // Leaked if LLVM fails: see start_llvm.
+  auto* compilation = new Compilation(program, options, boundaries, object);
+  compilation->optimise();
+  object.bytes = output(*compilation);
+  delete compilation;
+  return object;
+}
+
+}  // namespace
+
+Object compile(const ad::Program& program, const Options& options,
+               std::span<const Boundary> boundaries) {
+  return build(program, options, boundaries, [](Compilation& compilation) {
+    return compilation.emit(llvm::CodeGenFileType::ObjectFile);
+  });
+}
+
+std::string listing(const ad::Program& program, const Options& options, Listing form) {
+  const auto output = [&](Compilation& compilation) {
+    return form == Listing::llvm ? compilation.print()
+                                 : compilation.emit(llvm::CodeGenFileType::AssemblyFile);
+  };
+  return build(program, options, {}, output).bytes;
+}
+
+}  // namespace adjoin::jit

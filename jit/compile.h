@@ -1,0 +1,62 @@
+// From a program in core form to a relocatable object, which holds no address and no location.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ad/pipeline.h"
+#include "jit/contract.h"
+
+namespace adjoin::jit {
+
+struct Options {
+  bool strict = false;
+  bool host_collector = false;  // and otherwise objects live in a gc::Heap
+  bool objects_move = false;
+  bool write_barrier = false;
+};
+
+// How the C ABI calls one of the program's entry functions. The runtime gathers the arguments in a
+// frame, where a collector can update them, and the results are left there too.
+struct Boundary {
+  std::string function;
+  // Where in the frame that function's parameters and results lie.
+  std::vector<ir::Leaf> parameters;
+  std::vector<ir::Leaf> results;
+  // The lists of the native entry point.
+  std::vector<ir::Type> native_arguments;
+  std::size_t native_results = 0;
+};
+
+// Whether the native entry point takes an argument of this type by value.
+inline bool is_passed_by_value(const ir::Type& type) {
+  return !type.is_aggregate() && !type.is(ir::TypeKind::array);
+}
+
+struct TypeUse {
+  ir::Type type;
+  bool tested = false;  // by `isa`, which needs to know its host type
+};
+
+struct Object {
+  std::string bytes;
+  // For each boundary, its Run function and its native entry point. Without boundaries, the
+  // program's entry and then its pullback, if it has one.
+  std::vector<std::string> exports;
+  std::vector<SiteInfo> sites;
+  std::vector<TypeUse> types;
+  bool makes_private_shadows = false;  // or may call code that does
+};
+
+// Both throw ir::Error, and need a stack in proportion to how deeply the program nests.
+Object compile(const ad::Program& program, const Options& options,
+               std::span<const Boundary> boundaries = {});
+
+// The code, after LLVM's passes, for people to read.
+enum class Listing : std::uint8_t { llvm, assembly };
+std::string listing(const ad::Program& program, const Options& options, Listing form);
+
+}  // namespace adjoin::jit

@@ -1,0 +1,104 @@
+// Each object gets an ORC library of its own, in which just the symbols that it lacks are defined.
+// So nothing is ever looked up in the host's process, and one object can be linked many times.
+#include "jit/link.h"
+
+#include <llvm/ExecutionEngine/Orc/AbsoluteSymbols.h>
+#include <llvm/ExecutionEngine/Orc/Core.h>
+#include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
+#include <llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h>
+#include <llvm/Object/ObjectFile.h>
+
+#include <atomic>
+
+#include "jit/machine.h"
+#include "jit/symbols.h"
+
+namespace adjoin::jit {
+namespace {
+
+namespace orc = llvm::orc;
+
+void check(llvm::Error error) {
+  if (error) {
+    throw ir::Error(ir::Fault::internal,
+                    "cannot link the code: " + llvm::toString(std::move(error)));
+  }
+}
+
+template <class T>
+T checked(llvm::Expected<T> result) {
+  check(result.takeError());
+  return std::move(*result);
+}
+
+const void* find_routine(const Routines& routines, llvm::StringRef name) {
+#define ADJOIN_MATCH_ROUTINE(routine, ...) \
+  if (name == #routine) return reinterpret_cast<const void*>(routines.routine);
+  ADJOIN_ROUTINES(ADJOIN_MATCH_ROUTINE)
+#undef ADJOIN_MATCH_ROUTINE
+  return nullptr;
+}
+
+const void* find_symbol(const Bindings& bindings, llvm::StringRef name) {
+  const auto type = [&] { return bindings.types[std::stoul(name.str())]; };
+  if (name == llvm::StringRef(symbols::sites)) return bindings.sites;
+  if (name.consume_front(symbols::routine)) return find_routine(*bindings.routines, name);
+  if (name.consume_front(symbols::type)) return type();
+  if (name.consume_front(symbols::host_type)) return &type()->host_type;
+  name.consume_front(symbols::math);
+  return Machine::host().find(name.str());
+}
+
+}  // namespace
+
+struct Linker::Engine {
+  Engine()
+      : session(checked(orc::SelfExecutorProcessControl::Create(
+            nullptr, std::make_unique<orc::InPlaceTaskDispatcher>()))),
+        layer(session) {
+    // The lookup that fails reports it too.
+    session.setErrorReporter([](llvm::Error error) { llvm::consumeError(std::move(error)); });
+  }
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  ~Engine() { llvm::consumeError(session.endSession()); }
+
+  orc::SymbolMap imports(llvm::MemoryBufferRef bytes, const Bindings& bindings) {
+    orc::SymbolMap found;
+    const auto file = checked(llvm::object::ObjectFile::createObjectFile(bytes));
+    for (const llvm::object::SymbolRef& symbol : file->symbols()) {
+      const llvm::StringRef name = checked(symbol.getName());
+      if ((checked(symbol.getFlags()) & llvm::object::SymbolRef::SF_Undefined) == 0) continue;
+      // The linker itself defines the global offset table, and complains of any other that is left.
+      if (const void* address = find_symbol(bindings, name)) {
+        found[session.intern(name)] = {orc::ExecutorAddr::fromPtr(address),
+                                       llvm::JITSymbolFlags::Exported};
+      }
+    }
+    return found;
+  }
+
+  orc::ExecutionSession session;
+  orc::ObjectLinkingLayer layer;
+  std::atomic<std::size_t> libraries = 0;
+};
+
+Linker::Linker() : engine_(std::make_unique<Engine>()) {}
+Linker::~Linker() = default;
+
+std::vector<void*> Linker::link(const Object& object, const Bindings& bindings) {
+  orc::ExecutionSession& session = engine_->session;
+  orc::JITDylib& library = session.createBareJITDylib(std::to_string(engine_->libraries++));
+  auto bytes = llvm::MemoryBuffer::getMemBufferCopy(object.bytes);
+  check(library.define(orc::absoluteSymbols(engine_->imports(*bytes, bindings))));
+  check(engine_->layer.add(library, std::move(bytes)));
+
+  std::vector<void*> addresses;
+  addresses.reserve(object.exports.size());
+  for (const std::string& name : object.exports) {
+    addresses.push_back(checked(session.lookup({&library}, name)).getAddress().toPtr<void*>());
+  }
+  return addresses;
+}
+
+}  // namespace adjoin::jit

@@ -1,0 +1,35 @@
+// Puts objects into executable memory, with their symbols bound.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "jit/compile.h"
+
+namespace adjoin::jit {
+
+// What an object's symbols stand for. All of it must outlive the code.
+struct Bindings {
+  const Routines* routines = nullptr;
+  const Site* const* sites = nullptr;          // one for each of Object::sites
+  std::span<const gc::TypeInfo* const> types;  // one for each of Object::types
+};
+
+// Any thread may use it. The code lasts as long as it does.
+class Linker {
+ public:
+  Linker();
+  Linker(const Linker&) = delete;
+  Linker& operator=(const Linker&) = delete;
+  ~Linker();
+
+  // Gives the address of each of Object::exports. Throws ir::Error.
+  std::vector<void*> link(const Object& object, const Bindings& bindings);
+
+ private:
+  struct Engine;
+  std::unique_ptr<Engine> engine_;
+};
+
+}  // namespace adjoin::jit

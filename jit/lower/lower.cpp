@@ -1,0 +1,223 @@
+// Lowers regions and control flow, and hands every other operation to its family.
+#include "jit/lower/lower.h"
+
+#include <array>
+
+#include "jit/lower/boundary.h"
+#include "jit/lower/operations.h"
+#include "jit/lower/scalar.h"
+
+namespace adjoin::jit {
+namespace {
+
+using enum ir::Opcode;
+using llvm::BasicBlock;
+using llvm::Value;
+
+// The values that control brings to a block from one of its predecessors.
+struct Edge {
+  Parts values;
+  BasicBlock* from = nullptr;
+};
+
+class RegionLowering {
+ public:
+  explicit RegionLowering(Emitter& emitter) : emitter_(emitter), builder_(emitter.builder) {}
+
+  void lower(const ir::Region& region) {
+    std::vector<std::function<void()>> releases;
+    for (const ir::Op* op : region.ops) {
+      if (op->is(alloc) && op->has(ir::Flag::scoped)) {
+        releases.push_back(lower_scoped_alloc(emitter_, *op));
+      } else {
+        lower(*op);
+      }
+    }
+    for (; !releases.empty(); releases.pop_back()) releases.back()();
+  }
+
+ private:
+  void lower(const ir::Op& op);
+  void lower_select(const ir::Op& op);
+  void lower_if(const ir::Op& op);
+  void lower_for(const ir::Op& op);
+  void lower_while(const ir::Op& op);
+
+  Edge edge(std::span<ir::Value* const> values) {
+    Parts parts = emitter_.use(values);
+    return {std::move(parts), builder_.GetInsertBlock()};
+  }
+
+  // Moves to `block`, and gives it a phi for each value on the edge.
+  Parts enter(BasicBlock* block, const Edge& first) {
+    builder_.SetInsertPoint(block);
+    Parts phis;
+    for (const Value* value : first.values) phis.push_back(builder_.CreatePHI(value->getType(), 2));
+    connect(phis, first);
+    return phis;
+  }
+
+  static void connect(const Parts& phis, const Edge& other) {
+    for (std::size_t k = 0; k < phis.size(); ++k) {
+      llvm::cast<llvm::PHINode>(phis[k])->addIncoming(other.values[k], other.from);
+    }
+  }
+
+  void join(BasicBlock* block, const ir::Values& results, const Edge& one, const Edge& other) {
+    const Parts phis = enter(block, one);
+    connect(phis, other);
+    emitter_.define(results, phis);
+  }
+
+  llvm::MDNode* leave_alone() {
+    llvm::LLVMContext& context = builder_.getContext();
+    llvm::Metadata* hint =
+        llvm::MDNode::get(context, llvm::MDString::get(context, "llvm.loop.disable_nonforced"));
+    llvm::MDNode* loop = llvm::MDNode::getDistinct(context, {nullptr, hint});
+    loop->replaceOperandWith(0, loop);
+    return loop;
+  }
+
+  Emitter& emitter_;
+  llvm::IRBuilder<>& builder_;
+};
+
+// clang-format off
+void RegionLowering::lower(const ir::Op& op) {
+  Unit& unit = emitter_.unit;
+  switch (op.code) {
+    case if_: lower_if(op); break;
+    case for_: lower_for(op); break;
+    case while_: lower_while(op); break;
+    case select: lower_select(op); break;
+
+    case cast: emitter_.define(op.result(), emitter_.use(op.operands)); break;
+    case dim: emitter_.define(op.result(), {emitter_.use(op.operands)[part::size(op.number)]}); break;
+    case is_null: {
+      const Parts parts = emitter_.use(op.operands);
+      emitter_.define(op.result(), {builder_.CreateIsNull(parts[parts.size() > 1 ? part::data : 0])});
+      break;
+    }
+    case pick: case slice: case transpose: case elements: lower_view(emitter_, op); break;
+    case load: case store: case accumulate: case get: case set: lower_access(emitter_, op); break;
+    case alloc: case new_: lower_allocation(emitter_, op); break;
+    case isa: lower_isa(emitter_, op); break;
+    case watch: lower_watch(emitter_, op); break;
+    case private_shadow: lower_private_shadow(emitter_, op); break;
+
+    case new_tape: lower_new_tape(emitter_, op); break;
+    case push: lower_push(emitter_, op); break;
+    case pop: lower_pop(emitter_, op); break;
+    case reserve: case take: lower_tape_array(emitter_, op); break;
+
+    case call: lower_call(emitter_, op); break;
+    case dynamic: lower_dynamic(emitter_, op); break;
+    case host: lower_host(emitter_, op); break;
+    case safepoint: lower_safepoint(emitter_, op); break;
+    case check: case fail: case raise: case unsupported: case unreachable:
+      lower_failure(emitter_, op);
+      break;
+    case site:
+      emitter_.define(op.result(), {builder_.CreatePtrToInt(unit.site(site_of(op)), builder_.getInt64Ty())});
+      break;
+
+    default:
+      if (op.code > stop_gradient) {
+        throw ir::Error(ir::Fault::internal,
+                        "a fault in Adjoin: `" + std::string(name_of(op.code)) + "` is not core form",
+                        unit.source.position(op.location));
+      }
+      emitter_.define(op.result(), {lower_scalar(unit, op, emitter_.use(op.operands))});
+  }
+}
+// clang-format on
+
+void RegionLowering::lower_select(const ir::Op& op) {
+  Value* condition = emitter_.scalar(op.operands[0]);
+  Parts parts = emitter_.use(op.operands[1]);
+  const Parts others = emitter_.use(op.operands[2]);
+  for (std::size_t k = 0; k < parts.size(); ++k) {
+    parts[k] = builder_.CreateSelect(condition, parts[k], others[k]);
+  }
+  emitter_.define(op.result(), parts);
+}
+
+void RegionLowering::lower_if(const ir::Op& op) {
+  const std::array branches{emitter_.add_block(), emitter_.add_block()};
+  BasicBlock* after = emitter_.add_block();
+  builder_.CreateCondBr(emitter_.scalar(op.operands.front()), branches[0], branches[1]);
+  std::array<Edge, 2> edges;
+  for (std::size_t k = 0; k < 2; ++k) {
+    builder_.SetInsertPoint(branches[k]);
+    lower(op.regions[k]);
+    edges[k] = edge(op.regions[k].yields);
+    builder_.CreateBr(after);
+  }
+  join(after, op.results, edges[0], edges[1]);
+}
+
+// The loop is emitted rotated, with its test at the bottom, as LLVM's loop passes want it.
+void RegionLowering::lower_for(const ir::Op& op) {
+  const bool down = op.has(ir::Flag::down);
+  Value* low = emitter_.scalar(op.low());
+  Value* high = emitter_.scalar(op.high());
+  BasicBlock* body = emitter_.add_block();
+  BasicBlock* after = emitter_.add_block();
+  const Edge entry = edge(std::span(op.operands).subspan(2));
+  builder_.CreateCondBr(builder_.CreateICmpSLT(low, high), body, after);
+
+  Parts arguments = enter(body, entry);
+  const Parts carried = arguments;
+  llvm::PHINode* counter = builder_.CreatePHI(builder_.getInt64Ty(), 2);
+  counter->addIncoming(down ? high : low, entry.from);
+  Value* next = builder_.CreateNSWAdd(counter, emitter_.unit.integer(down ? -1 : 1));
+  arguments.insert(arguments.begin(), down ? next : counter);
+  emitter_.define(op.body().arguments, arguments);
+  lower(op.body());
+
+  const Edge latch = edge(op.body().yields);
+  connect(carried, latch);
+  counter->addIncoming(next, latch.from);
+  Value* again = down ? builder_.CreateICmpSGT(next, low) : builder_.CreateICmpSLT(next, high);
+  llvm::Instruction* back = builder_.CreateCondBr(again, body, after);
+  if (op.has(ir::Flag::cold)) back->setMetadata(llvm::LLVMContext::MD_loop, leave_alone());
+  join(after, op.results, entry, latch);
+}
+
+void RegionLowering::lower_while(const ir::Op& op) {
+  BasicBlock* body = emitter_.add_block();
+  BasicBlock* after = emitter_.add_block();
+  const Edge entry = edge(op.operands);
+  builder_.CreateBr(body);
+  const Parts carried = enter(body, entry);
+  emitter_.define(op.body().arguments, carried);
+  lower(op.body());
+
+  const Edge latch = edge(std::span(op.body().yields).subspan(1));
+  connect(carried, latch);
+  builder_.CreateCondBr(emitter_.scalar(op.body().yields.front()), body, after);
+  builder_.SetInsertPoint(after);
+  emitter_.define(op.results, latch.values);
+}
+
+}  // namespace
+
+Object lower(const ad::Program& program, const Options& options,
+             std::span<const Boundary> boundaries, llvm::Module& module) {
+  Object object;
+  Unit unit(program.module, options, module, object);
+  for (const auto& fn : program.module.functions) {
+    Emitter emitter(unit, *fn);
+    check_stack_depth(emitter, *fn);
+    RegionLowering(emitter).lower(fn->body);
+    emitter.finish(fn->body.yields);
+  }
+  for (const Boundary& boundary : boundaries) lower_boundary(unit, boundary);
+  if (boundaries.empty()) {
+    unit.export_function(unit.function(program.entry));
+    if (!program.pullback.empty()) unit.export_function(unit.function(program.pullback));
+  }
+  return object;
+}
+
+}  // namespace adjoin::jit

@@ -1,0 +1,37 @@
+// The lowering of each family of operations that has no regions, one file to a family.
+#pragma once
+
+#include "jit/lower/emitter.h"
+
+namespace adjoin::jit {
+
+// memory.cpp
+void lower_view(Emitter& emitter, const ir::Op& op);    // pick, slice, transpose, elements
+void lower_access(Emitter& emitter, const ir::Op& op);  // load, store, accumulate, get, set
+void lower_watch(Emitter& emitter, const ir::Op& op);
+void lower_isa(Emitter& emitter, const ir::Op& op);
+void lower_allocation(Emitter& emitter, const ir::Op& op);  // alloc, unless scoped, and new
+void lower_private_shadow(Emitter& emitter, const ir::Op& op);
+// The parts of the dense array of that type.
+Parts dense_array(Unit& unit, const ir::Type& type, llvm::Value* owner, llvm::Value* data,
+                  const Parts& sizes);
+
+// stacks.cpp
+void lower_new_tape(Emitter& emitter, const ir::Op& op);
+void lower_push(Emitter& emitter, const ir::Op& op);
+void lower_pop(Emitter& emitter, const ir::Op& op);
+void lower_tape_array(Emitter& emitter, const ir::Op& op);  // reserve and take
+// Gives what to emit at the end of the region.
+std::function<void()> lower_scoped_alloc(Emitter& emitter, const ir::Op& op);
+void push_word(Emitter& emitter, const ir::Op& op, llvm::Value* tape, llvm::Value* value);
+llvm::Value* pop_pointer(Emitter& emitter, const ir::Op& op, llvm::Value* tape);
+
+// calls.cpp
+void check_stack_depth(Emitter& emitter, const ir::Function& fn);
+void lower_call(Emitter& emitter, const ir::Op& op);
+void lower_dynamic(Emitter& emitter, const ir::Op& op);
+void lower_host(Emitter& emitter, const ir::Op& op);
+void lower_safepoint(Emitter& emitter, const ir::Op& op);
+void lower_failure(Emitter& emitter, const ir::Op& op);  // check, and the exits
+
+}  // namespace adjoin::jit

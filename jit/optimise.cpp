@@ -1,0 +1,73 @@
+// The pipeline is O3's less what Adjoin's own passes have done: there is no inlining, and each
+// clean-up runs about once. There is no unrolling by a count known only at run time either, since
+// the short loops that are common here would spend their time in its remainder.
+#include "jit/optimise.h"
+
+#include <llvm/IR/Module.h>
+#include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/CommandLine.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include <array>
+#include <utility>
+
+#include "ir/error.h"
+
+namespace adjoin::jit {
+namespace {
+
+constexpr llvm::StringLiteral pipeline =
+    // Scalar clean-up.
+    "simplifycfg,sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,"
+    // Loops: hoist, split on invariant conditions, and flatten those with small constant counts.
+    "loop-mssa(licm,simple-loop-unswitch),"
+    "loop(loop-idiom,indvars,loop-deletion,loop-unroll-full),"
+    "sroa,gvn,correlated-propagation,instcombine<no-verify-fixpoint>,dse,"
+    "loop-mssa(licm),adce,simplifycfg,"
+    // Vectorise.
+    "loop(loop-rotate),loop-vectorize,loop-load-elim,instcombine<no-verify-fixpoint>,"
+    "simplifycfg<no-keep-loops>,slp-vectorizer,vector-combine,early-cse,"
+    "instcombine<no-verify-fixpoint>,loop-mssa(licm),loop-sink,div-rem-pairs,simplifycfg";
+
+// A loop of a few dozen iterations must still reach a vector body: so the main one is at most two
+// vectors wide, and what it leaves goes through a narrower one.
+constexpr std::array settings{
+    std::pair{"force-target-max-vector-interleave", "2"},
+    std::pair{"force-target-max-scalar-interleave", "1"},
+    std::pair{"epilogue-vectorization-minimum-VF", "4"},
+};
+
+}  // namespace
+
+void tune_llvm() {
+  for (const auto& [name, value] : settings) {
+    if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup(name)) {
+      option->addOccurrence(0, name, value);
+    }
+  }
+}
+
+void optimise(llvm::Module& module, llvm::TargetMachine& target) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager call_graph;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&target);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(call_graph);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, call_graph, modules);
+
+  llvm::FunctionPassManager passes;
+  if (llvm::Error error = builder.parsePassPipeline(passes, pipeline)) {
+    throw ir::Error(ir::Fault::internal, llvm::toString(std::move(error)));
+  }
+  for (llvm::Function& function : module) {
+    if (function.isDeclaration() || function.hasOptNone()) continue;
+    passes.run(function, functions);
+    functions.clear(function, function.getName());
+  }
+}
+
+}  // namespace adjoin::jit
