@@ -80,7 +80,8 @@ ADJOIN_API adjoin_status adjoin_error_status(const adjoin_error* error);
 ADJOIN_API const char* adjoin_error_message(const adjoin_error* error);
 /* The program's code for ADJOIN_PROGRAM_FAILED, and otherwise 0. */
 ADJOIN_API int64_t adjoin_error_code(const adjoin_error* error);
-/* Where it happened (depth 0), then the calls that led there as far as they are known, then NULL. */
+/* Where it happened (depth 0), then the calls that led there as far as they are known, then NULL.
+ */
 ADJOIN_API const adjoin_location* adjoin_error_location(const adjoin_error* error, size_t depth);
 /* The object that `fail` or a hook raised, or NULL. The error does not root it: take it before the
  * collector next runs. */
@@ -92,12 +93,12 @@ ADJOIN_API void adjoin_error_free(adjoin_error* error);
  * bool is one byte, 0 or 1. Integers and floats are C's. A tuple is a C struct of its members. A
  * union is a struct of a uint8_t tag and then every alternative, where those not in use are zero.
  * An object or `any` is a pointer. An array of rank N is: */
-#define ADJOIN_ARRAY(N)                                                              \
-  struct {                                                                           \
-    void* owner; /* what keeps `data` alive, or NULL if the caller does */           \
-    void* data;  /* the element whose indices are all 0, aligned for its type */     \
-    int64_t shape[N];                                                                \
-    int64_t strides[N]; /* in bytes; the element's size on an axis marked `::1` */   \
+#define ADJOIN_ARRAY(N)                                                                 \
+  struct {                                                                              \
+    void* owner;        /* what keeps `data` alive, or NULL if the caller does */       \
+    void* data;         /* the element whose indices are all 0, aligned for its type */ \
+    int64_t shape[N];   /* each at most 2^48 */                                         \
+    int64_t strides[N]; /* in bytes; the element's size on an axis marked `::1` */      \
   }
 
 /* ---- Sessions ---- */
@@ -140,12 +141,14 @@ typedef struct adjoin_hooks {
 
   /* Called every so often in long loops. Failing stops the call with ADJOIN_INTERRUPTED. */
   int (*safepoint)(void* host, void** raised);
-  /* Bracket compiling, and waiting for another thread's compile. No object is touched between. */
+  /* Bracket compiling, and waiting for another thread's compile. No object is touched between.
+   * `host` is NULL in adjoin_thunk_create. */
   void (*enter_blocking)(void* host);
   void (*leave_blocking)(void* host);
 
   /* Runs a `host` operation. `arguments` and `result` point to values of the operation's types;
-   * references among them are rooted, and updated in place, until the hook returns. */
+   * references among them are rooted, and updated in place, until the hook returns. Each scalar
+   * or reference in a tuple or union operand, a tag included, is an argument of its own. */
   int (*call)(void* host, const char* name, void* const* arguments, size_t count, void* result,
               void** raised);
   /* Finds the method of a `dynamic` operation for these host types (NULL for a null reference), and
@@ -155,8 +158,8 @@ typedef struct adjoin_hooks {
 } adjoin_hooks;
 
 enum {
-  ADJOIN_OBJECTS_MOVE = 1,  /* the collector moves objects */
-  ADJOIN_ELEMENTS_MOVE = 2  /* and an array's elements lie inside its owner, so they move too */
+  ADJOIN_OBJECTS_MOVE = 1, /* the collector moves objects */
+  ADJOIN_ELEMENTS_MOVE = 2 /* and an array's elements lie inside its owner, so they move too */
 };
 
 typedef struct adjoin_session_options {
@@ -171,13 +174,16 @@ ADJOIN_API adjoin_status adjoin_session_create(const adjoin_session_options* opt
                                                adjoin_session** session, adjoin_error** error);
 ADJOIN_API void adjoin_session_release(adjoin_session* session);
 
-/* Says which host type a layout, or an array type, stands for. Bind a name once, before a thunk that
- * uses it is made. `host_type` must not move. */
+/* Says which host type a layout, or an array type, stands for. Bind a name once, before a thunk
+ * that uses it is made. `host_type` must not move, and stands for at most one layout. An object
+ * whose type has no layout is opaque, and is its own shadow. Once one has been, its type cannot be
+ * given a layout that reaches floats: declare those before a call can meet them. */
 ADJOIN_API adjoin_status adjoin_session_bind_type(adjoin_session* session, const char* name,
                                                   void* host_type, adjoin_error** error);
 
-/* Forgets what `resolve` answered for `name`, or for every name if it is NULL. Call it when a method
- * is defined or redefined. Existing tapes still pull back through the code that made them. */
+/* Forgets what `resolve` answered for `name`, or for every name if it is NULL. Call it when a
+ * method is defined or redefined. Existing tapes still pull back through the code that made them.
+ */
 ADJOIN_API void adjoin_session_invalidate(adjoin_session* session, const char* name);
 
 typedef struct adjoin_cache_stats {
@@ -211,8 +217,8 @@ typedef enum adjoin_mode {
 } adjoin_mode;
 
 /* In forward mode a value is constant or duplicated, and a float's shadow is its tangent.
- * In reverse mode, a shadow holds on entry the cotangent of its primal's final contents, and on exit
- * that of the initial contents. For memory that is only read, that means adding into it. */
+ * In reverse mode, a shadow holds on entry the cotangent of its primal's final contents, and on
+ * exit that of the initial contents. For memory that is only read, that means adding into it. */
 typedef enum adjoin_activity {
   ADJOIN_CONST = 0,
   ADJOIN_ACTIVE = 1,             /* floats held by value; the derivative is returned */
@@ -292,7 +298,8 @@ ADJOIN_API adjoin_status adjoin_thunk_call(const adjoin_thunk* thunk, const adjo
  *                       arguments..., results...);
  *
  * The lists and the rules are adjoin_thunk_call's. Scalars, objects and the tape are passed by
- * value; arrays, tuples, unions and every result by pointer. It lives as long as the thunk. */
+ * value; arrays, tuples, unions and every result by pointer. It lives as long as the thunk, which
+ * must not be released until it returns. */
 typedef void (*adjoin_entry)(void);
 ADJOIN_API adjoin_entry adjoin_thunk_entry(const adjoin_thunk* thunk);
 
@@ -312,7 +319,9 @@ ADJOIN_API void adjoin_roots_trace(adjoin_roots* roots, adjoin_visit visit, void
 /* ---- Memory for a host without a collector ----
  *
  * What a call allocates is collected by Adjoin. An array among the results, shadows included, comes
- * with one count on its owner, unless that is NULL because the memory is the caller's own. */
+ * with one count on its owner, unless that is NULL because the memory is the caller's own. The
+ * owner of an array that the host passes in is NULL, or one that Adjoin gave. What a hook raises is
+ * NULL, or an object in the call's heap. */
 ADJOIN_API void adjoin_array_retain(void* owner);
 ADJOIN_API void adjoin_array_release(void* owner);
 
@@ -328,6 +337,9 @@ ADJOIN_API void adjoin_heap_release(adjoin_heap* heap);
 ADJOIN_API adjoin_status adjoin_heap_allocate(adjoin_heap* heap, const char* type,
                                               const int64_t* shape, size_t rank, void* value,
                                               adjoin_error** error);
+
+/* Makes an object that a call made, and that the host means to hold, last as long as its heap. */
+ADJOIN_API void adjoin_heap_keep(adjoin_heap* heap, void* object);
 
 /* The name of the layout of an object in a heap. It lives as long as the session. */
 ADJOIN_API const char* adjoin_heap_layout_of(const void* object);

@@ -1,0 +1,76 @@
+// A C enum can hold any number, so each is checked as one.
+#include "abi/convert.h"
+
+#include <array>
+#include <string>
+
+#include "ir/text/parse.h"
+#include "ir/verify/types.h"
+#include "runtime/session.h"
+
+namespace adjoin::abi {
+namespace {
+
+constexpr std::array modes{ad::Mode::primal, ad::Mode::forward, ad::Mode::reverse, ad::Mode::split,
+                           ad::Mode::split};
+constexpr std::array activities{ad::Activity::constant, ad::Activity::active,
+                                ad::Activity::duplicated, ad::Activity::duplicated_no_need,
+                                ad::Activity::mixed};
+
+[[noreturn]] void refuse(const runtime::Method& method, const std::string& message) {
+  gc::Failure failure(ADJOIN_MISUSE, message);
+  failure.trace.push_back(method.position());
+  throw failure;  // NOLINT(misc-throw-by-value-catch-by-reference)
+}
+
+template <class Table, class Enum>
+auto look_up(const runtime::Method& method, const Table& table, const Enum& given,
+             const std::string& what) {
+  const auto number = gc::load<unsigned>(reinterpret_cast<const std::byte*>(&given));
+  if (number >= table.size()) refuse(method, std::to_string(number) + " is not " + what);
+  return table[number];
+}
+
+std::vector<ad::Activity> to_activities(const runtime::Method& method, const adjoin_activity* given,
+                                        std::size_t count, std::size_t wanted,
+                                        const std::string& what) {
+  std::vector<ad::Activity> list(wanted, ad::Activity::constant);
+  if (given == nullptr) return list;
+  if (count != wanted) {
+    refuse(method, "@" + method.function->name + " has " + std::to_string(wanted) + " " + what +
+                       ", but the signature has " + std::to_string(count));
+  }
+  for (std::size_t k = 0; k < count; ++k) {
+    list[k] = look_up(method, activities, given[k], "an adjoin_activity");
+  }
+  return list;
+}
+
+}  // namespace
+
+ad::Signature to_signature(const runtime::Method& method, const adjoin_signature& given) {
+  const adjoin_signature full = runtime::read_sized(&given, "adjoin_signature");
+  if ((full.flags & ~std::uint32_t{ADJOIN_STRICT | ADJOIN_DISPOSABLE_SHADOWS}) != 0) {
+    refuse(method, "the signature's flags include one that this version lacks");
+  }
+  const ir::Region& body = method.function->body;
+  ad::Signature signature{.mode = look_up(method, modes, full.mode, "an adjoin_mode"),
+                          .arguments = to_activities(method, full.arguments, full.argument_count,
+                                                     body.arguments.size(), "arguments"),
+                          .results = to_activities(method, full.results, full.result_count,
+                                                   body.yields.size(), "results"),
+                          .strict = (full.flags & ADJOIN_STRICT) != 0,
+                          .disposable_shadows = (full.flags & ADJOIN_DISPOSABLE_SHADOWS) != 0};
+  if (full.unmodified != nullptr && signature.mode == ad::Mode::split) {
+    signature.unmodified.assign(full.unmodified, full.unmodified + body.arguments.size());
+  }
+  return signature;
+}
+
+ir::Type to_type(const char* text) {
+  ir::Type type = ir::parse_type(text);
+  if (ir::holds_tape(type)) throw gc::Failure(ADJOIN_MISUSE, "a host's value cannot hold a tape");
+  return type;
+}
+
+}  // namespace adjoin::abi

@@ -1,0 +1,5 @@
+# xxHash is compiled from its header.
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_package(Threads REQUIRED)
+adjoin_layer(runtime adjoin_jit Threads::Threads)
+target_include_directories(adjoin_runtime SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})

@@ -1,0 +1,100 @@
+// Roots a call, and shows a collector all that it holds.
+#include "runtime/call.h"
+
+#include <span>
+#include <utility>
+
+#include "runtime/handles.h"
+#include "runtime/native_stack.h"
+
+namespace adjoin::runtime {
+namespace {
+
+// An iteration takes some nanoseconds, so this is some milliseconds.
+constexpr std::int64_t work_between_safepoints = std::int64_t{1} << 19;
+
+}  // namespace
+
+void Recording::trace(gc::Tracer& tracer) {
+  tape.trace(tracer);
+  private_shadows.trace(tracer);
+  structure.trace(tracer);
+}
+
+Call::Rooted::Rooted(Call& call, const gc::Record& record, std::byte* value)
+    : call_(call), outer_(std::exchange(call.rooted_, this)), record_(record), value_(value) {}
+
+Call::Call(Session& owner, const adjoin_call& options)
+    : Context(owner.pool), Roots(owner.movement.elements), session(owner), host(options.host) {
+  stack_limit = runtime::stack_limit(options.stack_limit);
+  refuel();
+}
+
+Call::~Call() {
+  if (collector_ != nullptr) collector_->remove_roots(*this);
+}
+
+void Call::attach(std::shared_ptr<gc::Heap> heap) {
+  heap_ = std::move(heap);
+  gc::Collector* chosen = heap_.get();
+  if (session.collector) chosen = &*session.collector;
+  if (chosen != nullptr) chosen->add_roots(*this);
+  collector_ = chosen;
+}
+
+gc::Collector& Call::collector() {
+  if (collector_ == nullptr) attach(session.make_heap());
+  return *collector_;
+}
+
+gc::Tape& Call::new_tape() { return tapes_.emplace_front(session.pool, session.tape_meter()); }
+
+void Call::refuel() { fuel = work_between_safepoints; }
+
+void Call::hand_over(const gc::Record& record, const std::byte* value) {
+  if (session.has_collector()) return;
+  for (const gc::Slot& slot : record.references) {
+    void* owner = gc::load<void*>(value + slot.offset);
+    if (slot.is_array()) gc::Heap::retain(owner);
+    if (heap_ && (!slot.is_array() || !slot.type->record.references.empty())) heap_->keep(owner);
+  }
+}
+
+std::optional<gc::Failure> Call::take_failure() noexcept {
+  if (failure && failure->value != nullptr) failure->value_owner = heap_;
+  return std::move(failure);
+}
+
+void Call::trace(gc::Tracer& tracer) {
+  for (gc::RootFrame* frame = frames; frame != nullptr; frame = frame->caller) {
+    for (gc::Reference& slot : std::span(frame->slots(), static_cast<std::size_t>(frame->count))) {
+      tracer.trace(slot);
+    }
+  }
+  for (const Rooted* rooted = rooted_; rooted != nullptr; rooted = rooted->outer_) {
+    tracer.trace(rooted->record_, rooted->value_);
+  }
+  for (const gc::Tape& tape : tapes_) tape.trace(tracer);
+  if (recording != nullptr) recording->trace(tracer);
+  watch.trace(tracer);
+}
+
+std::shared_ptr<gc::Heap> heap_of(const Session& session, const adjoin_call& options, bool needed) {
+  if (options.heap == nullptr) {
+    if (!needed || session.has_collector()) return nullptr;
+    throw gc::Failure(ADJOIN_MISUSE,
+                      "the arguments or results hold objects, or arrays of references, so the call "
+                      "needs a heap: see adjoin_heap_create");
+  }
+  if (options.heap->session != &session) {
+    throw gc::Failure(ADJOIN_MISUSE, "the call's heap belongs to another session");
+  }
+  return options.heap->heap;
+}
+
+const gc::Record& record_of_any() {
+  static const gc::Record record = gc::TypeTable().record(ir::TypeKind::any);
+  return record;
+}
+
+}  // namespace adjoin::runtime

@@ -1,0 +1,101 @@
+// The state of one running call: its context, its roots, and the failure that is ending it.
+#pragma once
+
+#include <forward_list>
+#include <memory>
+#include <optional>
+
+#include "gc/failure.h"
+#include "gc/saved_structure.h"
+#include "gc/zero_shadows.h"
+#include "jit/contract.h"
+#include "runtime/session.h"
+#include "runtime/sharing.h"
+
+namespace adjoin::runtime {
+
+// What the forward sweep leaves for the reverse one. In split mode it belongs to the tape.
+struct Recording {
+  using Purpose = gc::ZeroShadows::Purpose;
+
+  explicit Recording(Session& session, Purpose purpose = Purpose::private_shadows)
+      : tape(session.pool, session.tape_meter()), private_shadows(purpose) {}
+
+  void trace(gc::Tracer& tracer);
+
+  gc::Tape tape;
+  gc::ZeroShadows private_shadows;
+  gc::SavedStructure structure;
+};
+
+class Call final : public jit::Context, public gc::Roots {
+ public:
+  // Has a value traced for as long as it lives.
+  class Rooted {
+   public:
+    Rooted(Call& call, const gc::Record& record, std::byte* value);
+    Rooted(const Rooted&) = delete;
+    Rooted& operator=(const Rooted&) = delete;
+    ~Rooted() { call_.rooted_ = outer_; }
+
+   private:
+    friend Call;
+    Call& call_;
+    const Rooted* outer_;
+    const gc::Record& record_;
+    std::byte* value_;
+  };
+
+  Call(Session& owner, const adjoin_call& options);
+  ~Call() override;
+
+  // Roots the call in the host's collector, or else in `heap` if there is one.
+  void attach(std::shared_ptr<gc::Heap> heap);
+  // With neither, the call makes a heap when it first allocates.
+  gc::Collector& collector();
+  [[nodiscard]] gc::Collector* collector_if_any() const { return collector_; }
+  [[nodiscard]] const std::shared_ptr<gc::Heap>& heap() const { return heap_; }
+
+  gc::Tape& new_tape();
+  void refuel();
+  // Makes a value outlive the call, as adjoin.h promises of results.
+  void hand_over(const gc::Record& record, const std::byte* value);
+
+  // Runs `work`, and makes what it throws the call's failure. Exceptions are thread-local state, so
+  // none may be in flight when a hook runs, as hooks do when a call ends.
+  template <class Work>
+  bool attempt(const Work& work) noexcept {
+    try {
+      work();
+      return true;
+    } catch (...) {
+      failure = gc::Failure::current();
+      return false;
+    }
+  }
+  // The failure, if any, with its value kept alive.
+  std::optional<gc::Failure> take_failure() noexcept;
+
+  Session& session;
+  void* const host;
+  Recording* recording = nullptr;
+  Watch watch;
+  std::optional<gc::Failure> failure;
+
+ private:
+  void trace(gc::Tracer& tracer) override;
+
+  gc::Collector* collector_ = nullptr;
+  std::shared_ptr<gc::Heap> heap_;
+  std::forward_list<gc::Tape> tapes_;
+  const Rooted* rooted_ = nullptr;
+};
+
+// The heap that a call's options name, or null. Throws ADJOIN_MISUSE if it is another session's, or
+// if one is `needed` and there is no collector either.
+std::shared_ptr<gc::Heap> heap_of(const Session& session, const adjoin_call& options, bool needed);
+
+// The record of one `any`.
+const gc::Record& record_of_any();
+
+}  // namespace adjoin::runtime

@@ -1,0 +1,71 @@
+// Dynamic dispatch: an inline cache at each site, a table for the session, and then the host.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <list>
+#include <map>
+#include <mutex>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "runtime/code.h"
+
+namespace adjoin::runtime {
+
+class Call;
+
+// The code for operands of these types. It is never freed before its session, so a thread may read
+// it without a lock, however long ago it was put in an inline cache.
+struct Resolution {
+  jit::Target target{};
+  std::vector<const void*> types;
+  std::atomic<bool> stale = true;
+};
+
+// Any thread may use it.
+class Dispatcher {
+ public:
+  // The target in the site's inline cache for these operands, or null. It takes no lock.
+  static const jit::Target* find_cached(const Session& session, const jit::Site& site,
+                                        void* const* operands) noexcept;
+
+  // May collect, but reads the operands first. Throws gc::Failure or ir::Error.
+  const jit::Target& find(Call& call, const jit::Site& site, void* const* operands);
+
+  // Null stands for every name.
+  void invalidate(const char* name);
+
+  // A site like this one that has another message, for a failure that the program catches.
+  const jit::Site& reworded(const jit::Site& site, const std::string& message);
+
+ private:
+  struct Selector {
+    std::uint32_t flags = 0;
+    bool strict = false;
+    std::vector<const void*> types;
+
+    auto operator<=>(const Selector&) const = default;
+  };
+  struct Name {
+    std::uint64_t epoch = 0;  // counts invalidations
+    // At most one in each list is not stale.
+    std::map<Selector, std::list<Resolution>> resolutions;
+  };
+  struct Reworded {
+    Reworded(const jit::Site& like, const std::string& message);
+
+    jit::SiteInfo info;
+    jit::Site site;
+  };
+
+  const Resolution& resolve(Call& call, const jit::Site& site, const Selector& selector);
+
+  std::mutex mutex_;
+  std::map<std::string, Name, std::less<>> names_;
+  std::map<std::pair<const jit::Site*, std::string>, Reworded> reworded_;
+};
+
+}  // namespace adjoin::runtime

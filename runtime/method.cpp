@@ -1,0 +1,69 @@
+// Reads a method's text, and separates its content from its locations.
+#include "runtime/method.h"
+
+#include <utility>
+
+#include "gc/failure.h"
+#include "ir/text/parse.h"
+#include "ir/text/print.h"
+#include "ir/verify.h"
+#include "rules/scalar.h"
+#include "runtime/native_stack.h"
+#include "runtime/session.h"
+
+namespace adjoin::runtime {
+namespace {
+
+ir::Function* find_function(const ir::Module& module, const std::string& name,
+                            const std::string& source_name) {
+  if (name.empty() && !module.functions.empty()) return module.functions.front().get();
+  if (ir::Function* found = module.find(name)) return found;
+  throw ir::Error(ir::Fault::invalid_ir,
+                  name.empty() ? "the text has no function" : "the text has no function @" + name,
+                  {source_name, 1});
+}
+
+}  // namespace
+
+Positions::Positions(ir::Module& module) {
+  const std::vector<ir::Location> real = std::exchange(module.locations, {{}});
+  KeyBuilder builder;
+  const auto replace = [&](ir::LocationId& id) {
+    const ir::SourcePosition& position = positions_.emplace_back(real[id].position);
+    builder.add(position.file).add(position.line).add(position.column);
+    id = module.add_location({.position = {.line = static_cast<int>(positions_.size())}});
+  };
+  for (auto& [name, layout] : module.layouts) replace(layout.location);
+  for (const auto& fn : module.functions) {
+    replace(fn->location);
+    ir::walk(fn->body, [&](ir::Op& op) { replace(op.location); });
+  }
+  key_ = builder.key();
+}
+
+ir::SourcePosition Positions::operator[](const ir::SourcePosition& stand_in) const {
+  if (stand_in.line < 1 || std::cmp_greater(stand_in.line, positions_.size())) return {};
+  return positions_[static_cast<std::size_t>(stand_in.line) - 1];
+}
+
+Method::Method(std::shared_ptr<Session> owner, std::string_view text,
+               const std::string& source_name, const std::string& name)
+    : session(std::move(owner)) {
+  with_stack(stack_for_parsing, [&] {
+    module = ir::parse(text, source_name, rules::find_primitive);
+    ir::verify(module);
+    ir::Function* entry = find_function(module, name, source_name);
+    session->types.declare(module);
+    module.keep_reachable({entry});
+    function = entry;
+    positions = std::make_shared<Positions>(module);
+    const std::string canonical = ir::print(module, {.locations = false, .names = false});
+    content = KeyBuilder().add(canonical).add(entry->name).key();
+  });
+}
+
+ir::SourcePosition Method::position() const {
+  return (*positions)[module.position(function->location)];
+}
+
+}  // namespace adjoin::runtime

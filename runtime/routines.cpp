@@ -1,0 +1,211 @@
+// Generated code has no unwind tables, so no exception may leave any of these.
+#include "runtime/routines.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <memory_resource>
+
+#include "runtime/call.h"
+#include "runtime/invoke.h"
+
+namespace adjoin::runtime {
+namespace {
+
+using jit::Caught;
+using jit::Context;
+using jit::Site;
+
+Call& call_of(Context* context) { return *static_cast<Call*>(context); }
+
+void unwind(Context* context, const Site* site) noexcept {
+  site->add_to(*call_of(context).failure);
+}
+
+// Runs `work` on the call, and gives the status that generated code expects.
+template <class Work>
+int attempt(Context* context, const Site* site, const Work& work) noexcept {
+  Call& call = call_of(context);
+  if (call.attempt([&] { work(call); })) return 0;
+  unwind(context, site);
+  return 1;
+}
+
+void fail(Context* context, const Site* site, void* value, std::int64_t code, std::int64_t a,
+          std::int64_t b, std::int64_t c) noexcept {
+  Call& call = call_of(context);
+  call.attempt([&] {
+    if (site == nullptr) throw gc::Failure(ADJOIN_INVALID_IR, "`raise` was given no site");
+    call.failure.emplace(site->info->status, site->message({a, b, c}), value);
+    call.failure->code = code;
+    site->add_to(*call.failure);
+    if (call.heap()) call.heap()->keep(value);
+  });
+}
+
+int grow(Context* context, const Site* site, gc::Stack* stack, std::int64_t bytes) noexcept {
+  return attempt(context, site, [&](Call&) { stack->grow(bytes); });
+}
+
+int shrink(Context* context, const Site* site, gc::Stack* stack, std::int64_t bytes) noexcept {
+  return attempt(context, site, [&](Call&) { stack->shrink(bytes); });
+}
+
+int new_tape(Context* context, const Site* site, gc::Tape** made) noexcept {
+  return attempt(context, site, [&](Call& call) { *made = &call.new_tape(); });
+}
+
+int allocate(Context* context, const Site* site, const gc::TypeInfo* type,
+             const std::int64_t* sizes, std::int64_t zeroed, gc::Reference* made) noexcept {
+  return attempt(context, site, [&](Call& call) {
+    const int rank = type->elements != nullptr ? type->elements->rank : type->rank;
+    *made = call.collector().allocate(call.host, *type, {sizes, static_cast<std::size_t>(rank)},
+                                      zeroed != 0 ? gc::Fill::zeros : gc::Fill::unspecified);
+  });
+}
+
+void make_private_shadow(Call& call, const gc::TypeInfo* type, std::byte* value) {
+  call.recording->private_shadows.replace(type != nullptr ? type->reference : record_of_any(),
+                                          value, call.collector(), call.host);
+}
+
+int private_shadow(Context* context, const Site* site, const gc::TypeInfo* type,
+                   std::byte* value) noexcept {
+  return attempt(context, site, [&](Call& call) { make_private_shadow(call, type, value); });
+}
+
+int watch(Context* context, const Site* site, std::byte* address, std::int64_t bytes) noexcept {
+  return attempt(context, site, [&](Call& call) { call.watch.check(address, bytes); });
+}
+
+int safepoint(Context* context, const Site* site) noexcept {
+  return attempt(context, site, [](Call& call) {
+    call.refuel();
+    const auto hook = call.session.hooks.safepoint;
+    // Code roots nothing here for Adjoin's own heap, in which the hook might start another call.
+    const gc::Heap::Pause pause(call.heap().get());
+    void* raised = nullptr;
+    if (hook != nullptr && hook(call.host, &raised) != 0) {
+      throw gc::Failure(ADJOIN_INTERRUPTED, "the call was interrupted", raised);
+    }
+  });
+}
+
+// Whether the hook succeeded.
+bool call_hook(Call& call, const Site& site, std::byte* frame, void*& raised) {
+  const auto hook = call.session.hooks.call;
+  const jit::SiteInfo& info = *site.info;
+  if (hook == nullptr) {
+    throw gc::Failure(ADJOIN_MISUSE, "the program calls the host's function \"" + info.text +
+                                         "\", but the session has no `call` hook");
+  }
+  const std::size_t count = info.frame.members().size() - 1;
+  std::array<std::byte, 128> buffer;  // NOLINT(*-member-init)
+  std::pmr::monotonic_buffer_resource arena(buffer.data(), buffer.size());
+  std::pmr::vector<void*> operands(count, &arena);
+  for (std::size_t k = 0; k < count; ++k) operands[k] = frame + info.frame.member_offset(k);
+  std::byte* result = frame + info.frame.member_offset(count);
+  std::byte* end = frame + site.frame.size;
+  std::fill(result, end, std::byte{});
+
+  const Call::Rooted rooted(call, site.frame, frame);
+  if (hook(call.host, info.text.c_str(), operands.data(), count, result, &raised) != 0) {
+    std::fill(result, end, std::byte{});
+    return false;
+  }
+  for (const gc::Slot& slot : site.frame.references) {
+    if (!slot.is_array() || frame + slot.offset < result) continue;
+    gc::check_array(*slot.type, gc::View::of_array(*slot.type, frame + slot.offset, &arena),
+                    "the result of \"" + info.text + "\"");
+  }
+  return true;
+}
+
+int host(Context* context, const Site* site, std::byte* frame, Caught* caught) noexcept {
+  bool succeeded = false;
+  void* raised = nullptr;
+  if (attempt(context, site,
+              [&](Call& call) { succeeded = call_hook(call, *site, frame, raised); })) {
+    return 1;
+  }
+  *caught = succeeded ? Caught{} : Caught{raised, ADJOIN_CODE_HOST, site};
+  if (succeeded || site->info->flags.has(ir::Flag::caught)) return 0;
+  fail(context, site, raised, ADJOIN_CODE_HOST, 0, 0, 0);
+  return 1;
+}
+
+// The results of `dynamic.caught`. The shadows are there only if it is differentiated.
+struct CaughtResults {
+  void* result;
+  Caught caught;
+  void* result_shadow;
+  void* value_shadow;
+};
+
+// Turns the call's failure into those results.
+void catch_failure(Call& call, const Site& site, CaughtResults& results) {
+  const gc::Failure failure = *std::exchange(call.failure, std::nullopt);
+  results.result = nullptr;
+  results.caught = {failure.value, failure.code,
+                    &call.session.dispatcher.reworded(site, failure.message)};
+  const ir::Flags flags = site.info->flags;
+  if (!flags.has(ir::Flag::forward) && !flags.has(ir::Flag::augmented)) return;
+  results.result_shadow = nullptr;
+  results.value_shadow = failure.value;
+  const Call::Rooted rooted(call, record_of_any(),
+                            reinterpret_cast<std::byte*>(&results.caught.value));
+  make_private_shadow(call, nullptr, reinterpret_cast<std::byte*>(&results.value_shadow));
+}
+
+int do_nothing() noexcept { return 0; }
+
+[[gnu::noinline]] const jit::Target* dispatch_slowly(Call& call, const Site* site,
+                                                     void* const* operands,
+                                                     void** results) noexcept {
+  const jit::Target* target = nullptr;
+  if (call.attempt([&] { target = &call.session.dispatcher.find(call, *site, operands); })) {
+    return target;
+  }
+  if (call.failure->status == ADJOIN_PROGRAM_FAILED && site->info->flags.has(ir::Flag::caught) &&
+      call.attempt(
+          [&] { catch_failure(call, *site, *reinterpret_cast<CaughtResults*>(results)); })) {
+    static const jit::Target nothing{reinterpret_cast<const void*>(&do_nothing),
+                                     reinterpret_cast<const void*>(&do_nothing)};
+    return &nothing;
+  }
+  unwind(&call, site);
+  return nullptr;
+}
+
+const jit::Target* dispatch(Context* context, const Site* site, void* const* operands,
+                            void** results) noexcept {
+  Call& call = call_of(context);
+  const jit::Target* target = Dispatcher::find_cached(call.session, *site, operands);
+  return target != nullptr ? target : dispatch_slowly(call, site, operands, results);
+}
+
+void write_barrier(Context* context, void* parent, void* child) noexcept {
+  const Call& call = call_of(context);
+  call.session.collector->write_barrier(call.host, parent, child);
+}
+
+}  // namespace
+
+jit::Routines routines_of(const Session& session) {
+  return {.invoke = invoke,
+          .fail = fail,
+          .unwind = unwind,
+          .grow = grow,
+          .shrink = shrink,
+          .new_tape = new_tape,
+          .allocate = allocate,
+          .private_shadow = private_shadow,
+          .watch = watch,
+          .safepoint = safepoint,
+          .host = host,
+          .dispatch = dispatch,
+          .write_barrier = write_barrier,
+          .type_of = session.hooks.type_of};
+}
+
+}  // namespace adjoin::runtime

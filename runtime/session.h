@@ -1,0 +1,53 @@
+// All the state that outlives a call.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "abi/adjoin.h"
+#include "gc/heap.h"
+#include "gc/host_collector.h"
+#include "gc/stack.h"
+#include "runtime/cache.h"
+#include "runtime/dispatch.h"
+
+namespace adjoin::runtime {
+
+// Methods, thunks, tapes and heaps each hold their session, and it holds none of them.
+class Session : public std::enable_shared_from_this<Session> {
+ public:
+  // Throws ADJOIN_MISUSE if the options contradict each other.
+  explicit Session(const adjoin_session_options& options);
+
+  [[nodiscard]] bool has_collector() const { return hooks.allocate != nullptr; }
+  [[nodiscard]] gc::Meter tape_meter() const { return {hooks.tape_bytes, data}; }
+  std::shared_ptr<gc::Heap> make_heap();
+
+  const adjoin_hooks hooks;
+  void* const data;
+  const gc::Movement movement;
+  gc::Pool pool;
+  gc::TypeTable types;
+  std::optional<gc::HostCollector> collector;
+  Cache cache;
+  Dispatcher dispatcher;
+};
+
+// Reads one of the ABI's structs that start with their size, as an older or a newer host laid it
+// out. What it lacks is zero, as is all of a null one.
+template <class T>
+T read_sized(const T* given, const char* name) {
+  T copy{};
+  if (given == nullptr) return copy;
+  if (given->size < sizeof(given->size)) {
+    throw gc::Failure(ADJOIN_MISUSE,
+                      std::string("set the `size` of an ") + name + " to its sizeof");
+  }
+  std::memcpy(&copy, given, std::min(given->size, sizeof(T)));
+  return copy;
+}
+
+}  // namespace adjoin::runtime
