@@ -51,6 +51,13 @@ Types prepend(const Type& first, Types rest) {
   return rest;
 }
 
+// The error's code and value; and, if it asks for more, the rest of what `raise` takes.
+Types handler_arguments(const Op& op) {
+  Types types(op.regions[1].arguments.size() > 2 ? caught_results : 2, TypeKind::i64);
+  types[1] = TypeKind::any;
+  return types;
+}
+
 class FunctionVerifier {
  public:
   FunctionVerifier(const Module& module, const Function& fn, Form form)
@@ -215,7 +222,7 @@ class FunctionVerifier {
     } else {
       check_list(op, "operands", op.operands, {});
       check_region(op, 0, {}, results);
-      if (op.is(Opcode::try_catch)) check_region(op, 1, {TypeKind::i64, TypeKind::any}, results);
+      if (op.is(Opcode::try_catch)) check_region(op, 1, handler_arguments(op), results);
       if (op.is(Opcode::try_finally)) check_region(op, 1, {}, {});
     }
   }

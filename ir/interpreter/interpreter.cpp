@@ -135,7 +135,8 @@ class Interpreter {
     if (op.is(Opcode::try_catch)) {
       if (!caught) return ending;
       frame.caught[&op] = *caught;
-      return run_region(frame, op.regions[1], {{caught->code}, caught->value}, depth);
+      const Data error{{caught->code}, caught->value, add_site(*caught), {}, {}, {}};
+      return run_region(frame, op.regions[1], error, depth);
     }
     Ending cleanup = run_region(frame, op.regions[1], {}, depth);
     if (cleanup.exit != nullptr) return cleanup;

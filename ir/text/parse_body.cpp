@@ -37,6 +37,11 @@ bool always_exits(const Region& region) {
 }  // namespace
 
 void BodyParser::read_function(std::span<const Token* const> parameters) {
+  const std::size_t first = lexer_.peek(1).is(TokenKind::newline) ? 2 : 1;
+  if (lexer_.peek(first).is(TokenKind::label)) {
+    lexer_.seek(lexer_.place() + first);
+    return read_blocks(parameters);
+  }
   const std::vector<Type> results = fn_.result_types();
   // A recursive call reads the function's yields, so they are replaced only at the end.
   Region body{.arguments = fn_.body.arguments};
@@ -44,19 +49,16 @@ void BodyParser::read_function(std::span<const Token* const> parameters) {
   if (ending.yield != nullptr)
     lexer_.fail(*ending.yield, "a function ends in `return`, not `yield`");
   if (!body.ops.empty() && body.ops.back()->is(Opcode::return_)) {
-    const Op& last = *body.ops.back();
-    if (types_of(last.operands) != results) {
-      throw Error(Fault::invalid_ir,
-                  "`return` gives " + describe(types_of(last.operands)) + ", but @" + fn_.name +
-                      " is declared to return " + describe(results),
-                  module_.position(last.location));
-    }
-    body.yields = last.operands;
+    body.yields = body.ops.back()->operands;
     body.ops.pop_back();
   } else {
     complete(nullptr, body, ending, results);
   }
   fn_.body = std::move(body);
+}
+
+void BodyParser::leave_scope(std::size_t outer) {
+  for (; in_scope_.size() > outer; in_scope_.pop_back()) in_scope_.back()->visible = false;
 }
 
 void BodyParser::define(const Token& name, Value* value) {
@@ -79,6 +81,10 @@ Value* BodyParser::read_operand() {
   if (starts_literal(lexer_.peek())) return read_literal(lexer_, fn_);
   const Token& name = lexer_.expect(TokenKind::value, "a value or a literal");
   const auto found = definitions_.find(name.text);
+  if (!blocks_.empty() && (found == definitions_.end() || !found->second.visible)) {
+    lexer_.fail(name, std::string(name.text) + " is not defined on every path to this use; pass " +
+                          "it as a block's parameter, or use `var`");
+  }
   if (found == definitions_.end()) {
     lexer_.fail(name, std::string(name.text) + " is not defined before this use");
   }
@@ -128,6 +134,10 @@ void BodyParser::read_statement(std::vector<Op*>& ops) {
 }
 
 Op* BodyParser::read_opcode() {
+  if (const Token& token = lexer_.peek();
+      token.is(TokenKind::label) || token.is("jump") || token.is("branch")) {
+    lexer_.fail(token, "basic blocks make up a function's whole body, which starts with a label");
+  }
   const Token& word = lexer_.expect(TokenKind::word, "an operation");
   std::string_view rest = word.text;
   const auto next_part = [&rest] {
@@ -177,6 +187,12 @@ void BodyParser::read_plain(Op& op, const Token& start) {
   if (!lexer_.peek().is(TokenKind::newline) && !lexer_.peek().is("}")) {
     lexer_.expected(op.operands.empty() ? "an operand" : "`,` or the end of the line");
   }
+  if (op.is(Opcode::return_) && types_of(op.operands) != fn_.result_types()) {
+    throw Error(Fault::invalid_ir,
+                "`return` gives " + describe(types_of(op.operands)) + ", but @" + fn_.name +
+                    " is declared to return " + describe(fn_.result_types()),
+                module_.position(op.location));
+  }
   for (const Type& type : infer_results(module_, op, stated)) fn_.make_result(&op, type);
   if (op.is(Opcode::slice) && !stated.empty() && stated != types_of(op.results)) {
     lexer_.fail(start, "`slice` gives " + op.result()->type.text() + ", not " + describe(stated));
@@ -193,7 +209,7 @@ void BodyParser::read_attributes(Op& op) {
   }
   if (syntax.head == Head::string) op.symbol = lexer_.expect_string("a string in quotes");
   if (syntax.head == Head::global) op.symbol = lexer_.expect(TokenKind::global, "an @name").name();
-  if (syntax.head == Head::label) op.target = read_target();
+  if (syntax.head == Head::label) read_target(op);
 }
 
 void BodyParser::read_indexed(Op& op) {
@@ -206,11 +222,14 @@ void BodyParser::read_indexed(Op& op) {
   op.operands.push_back(read_operand());
 }
 
-Op* BodyParser::read_target() {
+void BodyParser::read_target(Op& op) {
   const Token& label = lexer_.expect(TokenKind::label, "a label, such as ^loop");
   for (auto outer = enclosing_.rbegin(); outer != enclosing_.rend(); ++outer) {
-    if (outer->first == label.text) return outer->second;
+    if (outer->first != label.text) continue;
+    op.target = outer->second;
+    return;
   }
+  if (op.is(Opcode::rethrow) && !blocks_.empty()) return raise_from_handler(op, label);
   lexer_.fail(label, "no enclosing operation has the label " + std::string(label.text));
 }
 
@@ -270,9 +289,11 @@ BodyParser::Ending BodyParser::read_second_region(Op& op) {
   names.push_back(&lexer_.expect(TokenKind::value, "a name for the error's code"));
   lexer_.expect(",");
   names.push_back(&lexer_.expect(TokenKind::value, "a name for the error's value"));
+  while (lexer_.accept(",")) names.push_back(&lexer_.expect(TokenKind::value, "a name"));
   lexer_.expect(")");
-  fn_.make_argument(&op, region, TypeKind::i64);
-  fn_.make_argument(&op, region, TypeKind::any);
+  for (std::size_t k = 0; k < names.size(); ++k) {
+    fn_.make_argument(&op, region, k == 1 ? TypeKind::any : TypeKind::i64);
+  }
   return read_region(region, names);
 }
 
@@ -295,7 +316,7 @@ BodyParser::Ending BodyParser::read_region(Region& region,
     if (!lexer_.peek().is("}")) lexer_.expected("`}`, since `yield` ends its region");
   }
   ending.close = &lexer_.next();
-  for (; in_scope_.size() > outer; in_scope_.pop_back()) in_scope_.back()->visible = false;
+  leave_scope(outer);
   return ending;
 }
 

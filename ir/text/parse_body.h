@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "ir/cfg/blocks.h"
 #include "ir/ir.h"
 #include "ir/text/lexer.h"
 
@@ -37,6 +38,18 @@ class BodyParser {
     const Token* close = nullptr;
   };
 
+  // What the first scan learns of a basic block.
+  struct Outline {
+    const Token* label = nullptr;
+    Names parameters;
+    const Token* handler = nullptr;
+    Names targets;
+    std::size_t start = 0;  // the place of its first operation
+    bool is_handler = false;
+    bool dominates = false;  // the block being read
+  };
+
+  void leave_scope(std::size_t outer);
   void define(const Token& name, Value* value);
   [[nodiscard]] bool at_operand() const;
   Value* read_operand();
@@ -48,7 +61,7 @@ class BodyParser {
   void read_plain(Op& op, const Token& start);
   void read_attributes(Op& op);
   void read_indexed(Op& op);
-  Op* read_target();
+  void read_target(Op& op);
 
   void read_nested(Op& op, const Token& start);
   Names read_nested_header(Op& op);
@@ -59,6 +72,15 @@ class BodyParser {
   void complete_nested(Op& op, std::span<const Ending> endings,
                        std::optional<std::vector<Type>> results);
 
+  // parse_blocks.cpp
+  void read_blocks(std::span<const Token* const> parameters);
+  void scan_block();
+  [[nodiscard]] std::size_t find_block(const Token& label) const;
+  std::size_t link_handler(std::size_t block);
+  void read_block(std::size_t number);
+  cfg::Edge read_edge();
+  void raise_from_handler(Op& op, const Token& label);
+
   Lexer& lexer_;
   Module& module_;
   Function& fn_;
@@ -67,6 +89,10 @@ class BodyParser {
   std::unordered_map<std::string_view, Definition> definitions_;
   std::vector<Definition*> in_scope_;
   std::vector<std::pair<std::string_view, Op*>> enclosing_;  // with their labels, if any
+
+  std::vector<cfg::Block> blocks_;
+  std::vector<Outline> outlines_;
+  std::unordered_map<std::string_view, std::size_t> block_numbers_;
 };
 
 }  // namespace adjoin::ir::text

@@ -86,7 +86,7 @@ TEST_CASE("an exit must suit its target") {
   CHECK(said_of_body("try ^t { rethrow ^t } catch(%k, %v) {}") == Contains("in the handler"));
   CHECK(said_of_body("try ^t {} finally { rethrow ^t }") == Contains("in the handler"));
   CHECK(said_of_body("while ^l carry(%s = %x) { break ^l %n }") == Contains("needs f64"));
-  CHECK(said_of_body("if %c { return %x }") == Contains("needs nothing as its operands"));
+  CHECK(said_of_body("if %c { return %x }") == Contains("declared to return nothing"));
 }
 
 TEST_CASE("a variable can only be read and written") {
