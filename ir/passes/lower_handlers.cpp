@@ -150,7 +150,9 @@ class HandlerLowering {
     const Values error = guard(inside, op.regions[0], Opcode::break_, done);
     Region& recovery = op.regions[1];
     caught_[&op] = error;
-    substitution_.replace(recovery.arguments, {error[error_code], error[error_value]});
+    Values given = error;  // A handler takes the code first, and may stop after the value.
+    std::swap(given[error_code], given[error_value]);
+    substitution_.replace(recovery.arguments, given);
     lower(recovery, handler);
     for (Op* step : recovery.ops) inside.append(step);
     done->body().yields = recovery.yields;
