@@ -1,0 +1,74 @@
+"""The native part of the binding. It trusts the addresses that it is given."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+class Failure(Exception):
+    """Its arguments are the status, the code, the message, and each (file, line, column)."""
+
+class Method:
+    @staticmethod
+    def create(text: str, source_name: str, /) -> Method: ...
+
+class Tape: ...
+
+class Owner:
+    """Keeps the memory of a returned array alive."""
+
+    @staticmethod
+    def retain(owner: int, /) -> Owner: ...
+
+class Heap:
+    @staticmethod
+    def create() -> Heap: ...
+    def new_object(self, layout: str, /) -> int:
+        """The address of a zeroed object."""
+    def new_vector(self, type: str, length: int, /) -> bytes:
+        """The descriptor of a zeroed array of rank one."""
+
+class Thunk:
+    def __init__(
+        self,
+        method: Method,
+        mode: int,
+        flags: int,
+        activities: Sequence[int],
+        result_activities: Sequence[int],
+        arguments: Sequence[str],
+        results: Sequence[str],
+        /,
+    ) -> None:
+        """A format is a letter of the `struct` module, "T" for a tape, or "A" and a rank."""
+    def call(self, arguments: list[Any], heap: Heap | None, flags: int, /) -> list[Any]:
+        """Runs without the GIL. An array comes back as its Owner and its descriptor."""
+
+def classify(array: NDArray[Any], /) -> int:
+    """Equal for arrays of one type. The low two bits name the unit axis: none, first or last."""
+
+def describe(array: NDArray[Any], /) -> bytes:
+    """The array's descriptor: an ADJOIN_ARRAY."""
+
+def are_apart(arrays: list[NDArray[Any]], /) -> bool:
+    """Whether the arrays' ranges of addresses are disjoint."""
+
+def view(
+    data: int,
+    shape: Sequence[int],
+    strides: Sequence[int],
+    dtype: np.dtype[Any],
+    writable: bool,
+    base: object,
+    /,
+) -> NDArray[Any]:
+    """An array over memory that `base` keeps alive."""
+
+def zeros_like(array: NDArray[Any], /) -> NDArray[Any]:
+    """Dense, aligned to 64 bytes, and with the same unit axis."""
+
+def read(address: int, size: int, /) -> bytes: ...
+def write(address: int, data: bytes, /) -> None: ...
+def cache_stats() -> tuple[int, int]: ...
+def version() -> str: ...

@@ -1,0 +1,60 @@
+"""The marks that say how an argument takes part in a derivative, and the modes of `autodiff`."""
+
+from dataclasses import dataclass
+from typing import Any, Final
+
+
+@dataclass(frozen=True, eq=False)
+class Activity:
+    value: Any
+
+
+class Const(Activity):
+    """No derivative is wanted. Active data may still pass through it."""
+
+
+class Active(Activity):
+    """Floats held by value, whose derivative is returned."""
+
+
+@dataclass(frozen=True, eq=False)
+class Duplicated(Activity):
+    """Memory with a shadow of the same structure, which is updated in place.
+
+    In forward mode the shadow is the tangent. In reverse mode it holds on entry the cotangent of
+    the final contents, and on exit that of the initial contents: for memory that is only read, the
+    gradient is added to it.
+    """
+
+    shadow: Any
+
+
+class DuplicatedNoNeed(Duplicated):
+    """As Duplicated, but what the function writes to the primal arrays may be skipped."""
+
+
+class MixedDuplicated(Duplicated):
+    """A tuple of both floats and memory. Reverse mode returns its shadow, with the floats added."""
+
+
+@dataclass(frozen=True, repr=False)
+class Mode:
+    name: str
+    reverse: bool
+    split: bool
+    with_primal: bool
+
+    def __repr__(self) -> str:
+        return f"adjoin.{self.name}"
+
+
+Forward: Final = Mode("Forward", reverse=False, split=False, with_primal=False)
+ForwardWithPrimal: Final = Mode("ForwardWithPrimal", reverse=False, split=False, with_primal=True)
+Reverse: Final = Mode("Reverse", reverse=True, split=False, with_primal=False)
+ReverseWithPrimal: Final = Mode("ReverseWithPrimal", reverse=True, split=False, with_primal=True)
+ReverseSplitNoPrimal: Final = Mode(
+    "ReverseSplitNoPrimal", reverse=True, split=True, with_primal=False
+)
+ReverseSplitWithPrimal: Final = Mode(
+    "ReverseSplitWithPrimal", reverse=True, split=True, with_primal=True
+)

@@ -1,0 +1,221 @@
+"""Compiles expressions."""
+
+import ast
+from collections.abc import Sequence
+from typing import Final
+
+from adjoin._compiler import comprehensions, dicts, exceptions, lists, names, objects, operators
+from adjoin._compiler.control import NOTHING, branch, cases, negate
+from adjoin._compiler.frame import Frame
+from adjoin._compiler.intrinsics import FUNCTIONS
+from adjoin._compiler.kinds import Keywords
+from adjoin._compiler.records import get_field
+from adjoin._compiler.syntax import Comprehension, Define
+from adjoin._compiler.tuples import is_tuple
+from adjoin._compiler.types import Record, Static, Struct
+from adjoin._compiler.values import Value, number
+
+OPERATORS: Final[dict[type[ast.AST], str]] = {
+    ast.Add: "add",
+    ast.Sub: "sub",
+    ast.Mult: "mul",
+    ast.Div: "truediv",
+    ast.Pow: "pow",
+    ast.FloorDiv: "floordiv",
+    ast.Mod: "mod",
+    ast.MatMult: "matmul",
+    ast.BitAnd: "and",
+    ast.BitOr: "or",
+    ast.BitXor: "xor",
+    ast.LShift: "lshift",
+    ast.RShift: "rshift",
+    ast.USub: "neg",
+    ast.UAdd: "pos",
+    ast.Invert: "invert",
+    ast.Eq: "eq",
+    ast.NotEq: "ne",
+    ast.Lt: "lt",
+    ast.LtE: "le",
+    ast.Gt: "gt",
+    ast.GtE: "ge",
+}
+
+
+def evaluate(f: Frame, node: ast.expr) -> Value:
+    with f.visiting(node):
+        return _evaluate(f, node)
+
+
+def condition(f: Frame, node: ast.expr) -> Value:
+    """The truth of an expression. The operands of `and` and `or` need not have one type here."""
+    with f.visiting(node):
+        if not isinstance(node, ast.BoolOp):
+            return operators.truth(f, _evaluate(f, node))
+        return _logical(f, node.values, isinstance(node.op, ast.And), as_truth=True)
+
+
+def _evaluate(f: Frame, node: ast.expr) -> Value:
+    match node:
+        case ast.Name():
+            return names.load(f, node.id)
+        case ast.Constant():
+            return names.constant(f, node.value)
+        case ast.BinOp():
+            left, right = evaluate(f, node.left), evaluate(f, node.right)
+            return operators.binary(f, OPERATORS[type(node.op)], left, right)
+        case ast.Subscript():
+            return operators.get_item(f, evaluate(f, node.value), evaluate(f, node.slice))
+        case ast.Attribute():
+            owner = evaluate(f, node.value)
+            return cases(f, owner, lambda one: objects.get_attribute(f, one, node.attr))
+        case ast.Call():
+            return _call(f, node)
+        case ast.UnaryOp(op=ast.Not()):
+            return negate(f, condition(f, node.operand))
+        case ast.UnaryOp():
+            return operators.unary(f, OPERATORS[type(node.op)], evaluate(f, node.operand))
+        case ast.Compare():
+            return _chain(f, evaluate(f, node.left), node.ops, node.comparators)
+        case ast.BoolOp():
+            return _logical(f, node.values, isinstance(node.op, ast.And), as_truth=False)
+        case ast.IfExp():
+            test = condition(f, node.test)
+            return branch(f, test, lambda: evaluate(f, node.body), lambda: evaluate(f, node.orelse))
+        case ast.NamedExpr():
+            value = evaluate(f, node.value)
+            names.store(f, node.target.id, value)
+            return value
+    return _display(f, node)
+
+
+def _display(f: Frame, node: ast.expr) -> Value:
+    """The expressions that make a new object."""
+    match node:
+        case ast.Tuple():
+            return f.struct(tuple, _spread(f, node.elts))
+        case ast.Slice():
+            bounds = (node.lower, node.upper, node.step)
+            return f.struct(slice, [evaluate(f, each) if each else NOTHING for each in bounds])
+        case ast.List():
+            return lists.new_list(f, _spread(f, node.elts))
+        case ast.Dict() if all(node.keys):
+            pairs = zip(filter(None, node.keys), node.values, strict=True)
+            return dicts.new_dict(f, [(evaluate(f, k), evaluate(f, v)) for k, v in pairs])
+        case Comprehension(form=ast.ListComp):
+            return comprehensions.to_list(f, node)
+        case Comprehension(form=ast.DictComp):
+            return comprehensions.to_dict(f, node)
+        case Define():
+            return names.make_closure(f, node, [evaluate(f, each) for each in node.defaults])
+        case ast.JoinedStr():
+            return exceptions.defer(f, exceptions.concatenate, str, _spread(f, node.values))
+        case ast.FormattedValue():
+            value = evaluate(f, node.value)
+            conversion = f.string(chr(node.conversion) if node.conversion > 0 else "")
+            form = evaluate(f, node.format_spec) if node.format_spec else f.string("")
+            return exceptions.defer(f, exceptions.format_field, str, [value, conversion, form])
+        case Comprehension(form=ast.GeneratorExp):
+            f.refuse("this generator", "Write a list comprehension, or pass it straight to `sum`.")
+        case ast.Set() | Comprehension():
+            f.refuse("a set", "Use a list or a tuple.")
+    return f.refuse("this expression", "See docs/python.md for what is known.")
+
+
+def _logical(f: Frame, operands: Sequence[ast.expr], is_and: bool, as_truth: bool) -> Value:
+    value = (condition if as_truth else evaluate)(f, operands[0])
+    if len(operands) == 1:
+        return value
+
+    def stop() -> Value:
+        if as_truth:
+            return number(not is_and)
+        # None is false, so `x or default` never gives it.
+        return value if is_and else cases(f, value, lambda one: _unless_none(f, one))
+
+    def go_on() -> Value:
+        return _logical(f, operands[1:], is_and, as_truth)
+
+    test = operators.truth(f, value)
+    return branch(f, test, go_on, stop) if is_and else branch(f, test, stop, go_on)
+
+
+def _unless_none(f: Frame, value: Value) -> Value:
+    return f.code.exit("unreachable") if value.type is NOTHING.type else value
+
+
+def _chain(f: Frame, left: Value, ops: Sequence[ast.cmpop], rest: Sequence[ast.expr]) -> Value:
+    op = ops[0]
+    if isinstance(op, ast.In | ast.NotIn) and isinstance(rest[0], ast.List | ast.Set):
+        right = f.struct(tuple, _spread(f, rest[0].elts))
+    else:
+        right = evaluate(f, rest[0])
+    if isinstance(op, ast.Is | ast.IsNot):
+        result = operators.identical(f, left, right)
+    elif isinstance(op, ast.In | ast.NotIn):
+        result = operators.contains(f, right, left)
+    else:
+        result = operators.compare(f, OPERATORS[type(op)], left, right)
+    if isinstance(op, ast.IsNot | ast.NotIn):
+        result = negate(f, result)
+    if len(ops) == 1:
+        return result
+    holds = operators.truth(f, result)
+    return branch(f, holds, lambda: _chain(f, right, ops[1:], rest[1:]), lambda: result)
+
+
+def _spread(f: Frame, nodes: Sequence[ast.expr]) -> list[Value]:
+    values: list[Value] = []
+    for node in nodes:
+        if not isinstance(node, ast.Starred):
+            values.append(evaluate(f, node))
+        elif is_tuple(spread := evaluate(f, node.value)):
+            values += f.parts(spread)
+        else:
+            f.refuse(f"`*` on a {spread.type.name}", "Only a tuple's length is known in advance.")
+    return values
+
+
+def _keywords(f: Frame, nodes: Sequence[ast.keyword]) -> dict[str, Value]:
+    found: list[tuple[str, Value]] = []
+    for node in nodes:
+        value = evaluate(f, node.value)
+        type_ = value.type
+        if node.arg is not None:
+            found.append((node.arg, value))
+        elif isinstance(type_, Struct) and isinstance(type_.kind, Keywords):
+            found += zip(type_.kind.names, f.parts(value), strict=True)
+        elif isinstance(type_, Record) and dicts.is_dict(value) and dicts.is_fixed(f, value):
+            found += [(key, get_field(f, value, key)) for key in type_.keys]
+        else:
+            f.refuse(f"`**` on this {type_.name}", "Pass the arguments by name.")
+    if len(dict(found)) < len(found):
+        f.fail(TypeError, "got multiple values for a keyword argument")
+    return dict(found)
+
+
+def _call(f: Frame, node: ast.Call) -> Value:
+    callee = evaluate(f, node.func)
+    function = callee.type.value if isinstance(callee.type, Static) else None
+    known = FUNCTIONS.get(id(function))
+    first = node.args[0] if node.args else None
+    if isinstance(first, Comprehension) and first.form is ast.GeneratorExp:
+        alone = len(node.args) == 1 and not node.keywords
+        if alone and function is sum:
+            return comprehensions.to_sum(f, first)
+        if alone and (function is any or function is all):
+            return comprehensions.search(f, first, wanted=function is any)
+    if known and known.takes_generator and getattr(first, "form", None) is ast.GeneratorExp:
+        assert isinstance(first, Comprehension)
+        with f.visiting(first):
+            arguments = [comprehensions.to_list(f, first), *_spread(f, node.args[1:])]
+    elif known and known.takes_display and first is not None:
+        arguments = _spread(f, [_as_tuple(first), *node.args[1:]])
+    else:
+        arguments = _spread(f, node.args)
+    return f.call(callee, arguments, _keywords(f, node.keywords))
+
+
+def _as_tuple(node: ast.expr) -> ast.expr:
+    if not isinstance(node, ast.List):
+        return node
+    return ast.copy_location(ast.Tuple([_as_tuple(each) for each in node.elts], ast.Load()), node)

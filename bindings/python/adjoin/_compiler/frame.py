@@ -1,0 +1,168 @@
+"""The state of compiling one function body, and the ways in which that body can fail."""
+
+from __future__ import annotations
+
+import abc
+import ast
+import contextlib
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NoReturn, Protocol
+
+from adjoin._compiler.code import Code, Lines, quote
+from adjoin._compiler.kinds import Caught
+from adjoin._compiler.places import Place
+from adjoin._compiler.program import Instance, Program, Raise
+from adjoin._compiler.scopes import Scope
+from adjoin._compiler.types import Function, Struct, Text, Type
+from adjoin._compiler.values import Value, static, zero
+from adjoin._errors import UnsupportedError
+
+
+@dataclass(frozen=True)
+class Location:
+    file: str
+    function: str
+    node: ast.expr | ast.stmt
+
+
+class Target(Protocol):
+    """Where `break`, `continue` or `return` goes."""
+
+    def jump(self, value: Value | None = None) -> NoReturn: ...
+
+
+class Frame(abc.ABC):
+    """A function of the user's, or one of the prelude that is being inlined into it.
+
+    Any operation may turn out to be a call or to hold statements. The two abstract methods are the
+    way back up to those, so that the modules of the compiler need not import each other in a ring.
+    """
+
+    scope: Scope
+    root: Function | None  # through which outside names are found; None in the prelude
+    returns: Target
+
+    def __init__(
+        self, program: Program, instance: Instance, code: Code, at: Location | None
+    ) -> None:
+        self.program, self.instance, self.code = program, instance, code
+        self.op, self.line = code.op, code.line
+        self.location = at  # in the user's code, even while the prelude is inlined
+        self.node: ast.AST | None = None
+        self.site: Hashable = None  # the calls into the prelude that led here
+        self.key: Hashable = instance.name  # the same in every pass
+        self.variables: dict[str, Value] = {}
+        self.captured: frozenset[str] = frozenset()
+        self.cells: dict[str, Value] = {}
+        self.breaks: Target | None = None
+        self.continues: Target | None = None
+        self.handling: Caught | None = None
+        # For each enclosing `try`: the assignments that its handlers must see.
+        self.watchers: list[list[tuple[str, Value, Lines]]] = []
+        self.producers: list[Callable[[Value], object]] = []  # of the enclosing comprehensions
+
+    @abc.abstractmethod
+    def call(
+        self, callee: Value, arguments: Sequence[Value], keywords: dict[str, Value] | None = None
+    ) -> Value: ...
+
+    @abc.abstractmethod
+    def run(self, body: Sequence[ast.stmt]) -> None: ...
+
+    def inline(self, function: Callable[..., object], *arguments: Value) -> Value:
+        """Calls a function of the prelude."""
+        return self.call(static(function), arguments)
+
+    @contextlib.contextmanager
+    def visiting(self, node: ast.expr | ast.stmt) -> Iterator[None]:
+        outer = self.node, self.location
+        self.node = node
+        if self.root is not None:
+            self.location = Location(self.scope.file, self.scope.name, node)
+        try:
+            yield
+        finally:
+            self.node, self.location = outer
+
+    def origin(self) -> Hashable:
+        """Tells the containers made here from those made elsewhere."""
+        return self.site, self.node
+
+    def bind(self, name: str, value: Value) -> None:
+        self.variables[name] = value
+        for assignments in self.watchers:
+            self.code.note(assignments, (name, value, self.code.hole()))
+
+    def read(self, place: Place) -> Value:
+        value = self.program.read(place)
+        if value.type.size:
+            self.instance.places[place] = None
+        return value
+
+    def emit(self, type_: Type, text: str) -> Value:
+        return Value(type_, self.op(text))
+
+    def string(self, string: str) -> Value:
+        return Value(Text.of(frozenset({string})), str(self.program.string_number(string)))
+
+    def struct(self, kind: Hashable, parts: Iterable[Value]) -> Value:
+        parts = tuple(parts)
+        type_ = Struct.of(kind, (part.type for part in parts))
+        if type_.depth > 32:
+            self.give_up("tuples nest without limit here", "Use a class or a list instead.")
+        text = self.op(f"tuple {', '.join(map(str, parts))}") if type_.size else zero(type_).text
+        return Value(type_, text, parts=parts)
+
+    def parts(self, struct: Value) -> tuple[Value, ...]:
+        assert isinstance(struct.type, Struct)
+        return struct.parts or tuple(
+            self.emit(member, f"extract #{i} {struct}") if member.size else zero(member)
+            for i, member in enumerate(struct.type.members)
+        )
+
+    @property
+    def at(self) -> str:
+        """The suffix of an operation that can fail."""
+        if (where := self.location) is None:
+            return ""
+        self.program.function_names[where.file, where.node.lineno] = where.function
+        return f" at {quote(where.file)}:{where.node.lineno}:{where.node.col_offset + 1}"
+
+    def check(self, condition: Value | str, error: type[Exception], message: str) -> None:
+        """Raises `error` at run time unless the condition holds."""
+        if str(condition) != "true":
+            self._note_span(error)
+            code = self.program.register(Raise(error)).code
+            self.line(f"check #{code} {quote(_unbraced(message))} {condition}{self.at}")
+
+    def fail(self, error: type[Exception], message: str) -> NoReturn:
+        """Raises `error` at run time, as Python would here."""
+        code = self.program.register(Raise(error)).code
+        self.code.exit(f"fail #{code} {quote(_unbraced(message))}{self.at}")
+
+    def refuse(self, what: str, advice: str) -> NoReturn:
+        """Raises UnsupportedError at run time."""
+        self._note_span(UnsupportedError)
+        message = f"cannot compile {what}\n{advice}"
+        self.code.exit(f"unsupported {quote(message)}{self.at}")
+
+    def give_up(self, why: str, advice: str) -> NoReturn:
+        """Stops compiling, where going on might never end."""
+        self._note_span(UnsupportedError)
+        raise GaveUp(f"cannot compile this function: {why}\n{advice}", self.location)
+
+    def _note_span(self, error: type[Exception]) -> None:
+        if error is UnsupportedError and self.location is not None:
+            node = self.location.node
+            end = node.end_col_offset if node.end_lineno == node.lineno else None
+            self.program.spans[self.location.file, node.lineno, node.col_offset + 1] = end or 0
+
+
+class GaveUp(Exception):
+    def __init__(self, message: str, location: Location | None) -> None:
+        self.message, self.location = message, location
+
+
+def _unbraced(message: str) -> str:
+    return message.replace("{}", "{ }").replace("{f}", "{ f}")

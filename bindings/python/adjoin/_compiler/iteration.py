@@ -1,0 +1,128 @@
+"""Whatever can be looped over is seen as a count, and a way to get the item at each position."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from adjoin._compiler import arrays, dicts, lists, numbers, objects, operators, tuples
+from adjoin._compiler.conversions import cast
+from adjoin._compiler.frame import Frame
+from adjoin._compiler.kinds import DictView
+from adjoin._compiler.ranges import position, span_of
+from adjoin._compiler.types import INT, NONE, Array, Foreign, Scalar, Struct, Type
+from adjoin._compiler.values import Value, number
+
+
+@dataclass(frozen=True)
+class Items:
+    count: Callable[[], Value]
+    at: Callable[[str], Value]
+    # The lists being walked. If the loop resizes one, it must ask for the count at each step.
+    lists: frozenset[Type] = frozenset()
+
+
+def items_of(f: Frame, iterable: Value) -> Items:
+    type_ = iterable.type
+    if iterator := objects.special_method(f, iterable, "__iter__"):
+        return _through_method(f, f.call(iterator, []))
+    if isinstance(type_, Array) and type_.rank:
+        return Items(lambda: arrays.dimension(f, iterable, 0), lambda i: arrays.row(f, iterable, i))
+    if lists.is_list(iterable):
+        at = functools.partial(lists.item_at, f, iterable)
+        return Items(lambda: lists.length(f, iterable), at, frozenset({type_}))
+    if dicts.is_dict(iterable):
+        return _dict_items(f, iterable, "keys")
+    if isinstance(type_, Struct) and (found := _struct_items(f, type_, f.parts(iterable))):
+        return found
+    if isinstance(type_, Foreign):
+        objects.refuse_foreign(f, iterable)
+    if isinstance(type_, Scalar | Array) or type_ is NONE:
+        f.fail(TypeError, f"'{type_.name}' object is not iterable")
+    return f.refuse(
+        f"a loop over a {type_.name}", "Loop over a range, an array, a tuple, a list or a dict."
+    )
+
+
+def _through_method(f: Frame, iterator: Value) -> Items:
+    if objects.is_instance(iterator) or len(iterator.type.alternatives) > 1:
+        f.refuse("a loop over an iterator", "Loop over the list or the array inside it.")
+    return items_of(f, iterator)
+
+
+def _struct_items(f: Frame, type_: Struct, parts: tuple[Value, ...]) -> Items | None:
+    if type_.is_tuple:
+        return Items(lambda: number(len(parts)), lambda i: _member(f, parts, i))
+    if type_.kind is range:
+        span = span_of(f, *parts)
+        return Items(lambda: span.count, lambda i: span.at(f, i))
+    if isinstance(type_.kind, DictView):
+        return _dict_items(f, parts[0], type_.kind.method)
+    if type_.kind is enumerate:
+        return _enumerated(f, items_of(f, parts[0]), parts[1])
+    if type_.kind is reversed:
+        return _reversed(f, items_of(f, parts[0]))
+    if type_.kind is zip:
+        return _zipped(f, [items_of(f, part) for part in parts])
+    return None
+
+
+def _member(f: Frame, members: tuple[Value, ...], index: str) -> Value:
+    return members[int(index)] if index.isdigit() else tuples.member_at(f, members, index)
+
+
+def _dict_items(f: Frame, table: Value, view: str) -> Items:
+    def at(index: str) -> Value:
+        key = dicts.key_at(f, table, index)
+        if view == "keys":
+            return key
+        value = dicts.get_item(f, table, key)
+        return value if view == "values" else f.struct(tuple, [key, value])
+
+    return Items(lambda: dicts.length(f, table), at)
+
+
+def _enumerated(f: Frame, inner: Items, start: Value) -> Items:
+    def at(index: str) -> Value:
+        counter = Value(INT, index)
+        if start.known != 0:
+            counter = numbers.arithmetic(f, "add", counter, start)
+        return f.struct(tuple, [counter, inner.at(index)])
+
+    return Items(inner.count, at, inner.lists)
+
+
+def _reversed(f: Frame, inner: Items) -> Items:
+    count = inner.count()
+    last = f.op(f"sub {count}, 1")
+
+    def at(index: str) -> Value:
+        mirrored = f.emit(INT, f"sub {last}, {index}")
+        # The list may have shrunk since the loop began.
+        return inner.at(
+            position(f, mirrored, inner.count(), "list") if inner.lists else mirrored.text
+        )
+
+    return Items(lambda: count, at)
+
+
+def _zipped(f: Frame, columns: list[Items]) -> Items:
+    def count() -> Value:
+        counts = [cast(f, column.count(), INT) for column in columns] or [number(0)]
+        return functools.reduce(lambda a, b: f.emit(INT, f"min {a}, {b}"), counts)
+
+    def at(index: str) -> Value:
+        return f.struct(tuple, [column.at(index) for column in columns])
+
+    return Items(count, at, frozenset().union(*(column.lists for column in columns)))
+
+
+def unpack(f: Frame, iterable: Value, count: int) -> list[Value]:
+    items = items_of(f, iterable)
+    length = items.count()
+    for comparison, what in (("le", "too many"), ("ge", "not enough")):
+        fits = operators.compare(f, comparison, length, number(count))
+        message = f"{what} values to unpack (expected {count})"
+        if fits.known is False:
+            f.fail(ValueError, message)
+        f.check(fits, ValueError, message)
+    return [items.at(str(i)) for i in range(count)]

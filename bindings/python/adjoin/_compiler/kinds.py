@@ -1,0 +1,77 @@
+"""Tags for the structs whose Python class does not say all that the compiler must know."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import BuiltinMethodType, FunctionType
+from typing import TYPE_CHECKING, Any, ClassVar
+
+if TYPE_CHECKING:
+    from adjoin._compiler.scopes import Scope
+    from adjoin._compiler.types import Function
+
+
+@dataclass(frozen=True)
+class Closure:
+    """A function defined during the call. Its members are what it captures, then its defaults."""
+
+    scope: Scope
+    root: Function  # the outermost function, through which its other names are found
+    captures: tuple[str, ...]
+    defaults: tuple[str, ...]
+    cls: ClassVar[type] = FunctionType
+
+
+@dataclass(frozen=True)
+class BuiltinMethod:
+    """A method of an array, a list or a dict. Its one member is the receiver."""
+
+    owner: type
+    name: str
+    cls: ClassVar[type] = BuiltinMethodType
+
+
+@dataclass(frozen=True)
+class Partial:
+    """Its members are the function, the positional arguments, and those named in `keywords`."""
+
+    keywords: tuple[str, ...]
+    cls: ClassVar[type] = functools.partial
+
+
+@dataclass(frozen=True)
+class Keywords:
+    """What `**kwargs` collected."""
+
+    names: tuple[str, ...]
+    cls: ClassVar[type] = dict
+
+
+@dataclass(frozen=True)
+class DictView:
+    """What `keys`, `values` or `items` gives. Its one member is the dict."""
+
+    method: str
+    cls: ClassVar[type] = type({}.items())
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """An exception or a formatted string, which is made only if it leaves the call.
+
+    It stands for `function(*members)`, where the last members are named by `keywords`.
+    """
+
+    function: Callable[..., Any]
+    cls: type
+    keywords: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Caught:
+    """The error that the handler of the `try` with this label is handling."""
+
+    label: str
+    cls: ClassVar[type] = Exception

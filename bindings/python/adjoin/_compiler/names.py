@@ -1,0 +1,123 @@
+"""Reads and assigns variables: locals, closures' cells, globals and builtins."""
+
+import builtins
+from types import CellType, ModuleType
+from typing import Any, NoReturn
+
+from adjoin._compiler import prelude
+from adjoin._compiler.control import NO_VALUE, unless_unbound
+from adjoin._compiler.frame import Frame
+from adjoin._compiler.kinds import Closure
+from adjoin._compiler.places import Assigned, Cell, Global
+from adjoin._compiler.records import get_field, new_record, set_field
+from adjoin._compiler.syntax import Define
+from adjoin._compiler.types import Record, Struct
+from adjoin._compiler.values import Value, number, static
+from adjoin._objects import MISSING, is_library
+
+_CONTENTS = "value"
+
+
+def constant(f: Frame, value: Any) -> Value:
+    if type(value) in (bool, int, float):
+        return number(value)
+    if type(value) is str:
+        return f.string(value)
+    if type(value) in (bytes, complex):
+        f.refuse(f"a {type(value).__name__} constant", "Only real numbers and strings are known.")
+    return static(value)
+
+
+def new_cell(f: Frame, name: str) -> None:
+    """Moves a local, with the value that it has if any, to where closures can share it."""
+    first = f.variables.pop(name, None)
+    record = Record.of(CellType, (f.scope, name))
+    f.cells[name] = new_record(f, record, [_CONTENTS] if first else [])
+    if first:
+        set_field(f, f.cells[name], _CONTENTS, first)
+
+
+def _outside_place(f: Frame, name: str) -> Global | Cell:
+    assert f.root is not None
+    free = f.root.code.co_freevars
+    if name in free and name not in f.scope.globals:
+        return Cell(name, f.root.cells[free.index(name)])
+    return Global.of(f.root.namespace, name)
+
+
+def read_outside(f: Frame, place: Global | Cell) -> Value:
+    """It may be unbound."""
+    if place in f.program.options.assigned:
+        return get_field(f, f.read(Assigned(place)), _CONTENTS)
+    return f.read(place)
+
+
+def write_outside(f: Frame, place: Global | Cell, value: Value) -> None:
+    set_field(f, f.read(f.program.variable(place)), _CONTENTS, value)
+
+
+def load(f: Frame, name: str) -> Value:
+    def undefined() -> NoReturn:
+        if name in f.scope.locals:
+            message = (
+                f"cannot access local variable '{name}' where it is not associated with a value"
+            )
+            f.fail(UnboundLocalError, message)
+        f.fail(NameError, f"name '{name}' is not defined")
+
+    def builtin() -> Value:
+        value = f.program.pin(Global.of(vars(builtins), name))
+        return undefined() if value is MISSING else constant(f, value)
+
+    if name in f.cells:
+        return unless_unbound(f, get_field(f, f.cells[name], _CONTENTS), undefined)
+    if name in f.scope.locals or name in f.captured:
+        return unless_unbound(f, f.variables.get(name, NO_VALUE), undefined)
+    if f.root is None:
+        return constant(f, getattr(prelude if hasattr(prelude, name) else builtins, name))
+    place = _outside_place(f, name)
+    return unless_unbound(
+        f, read_outside(f, place), builtin if isinstance(place, Global) else undefined
+    )
+
+
+def store(f: Frame, name: str, value: Value) -> None:
+    if isinstance(value.type, Struct) and value.type.kind in (enumerate, zip, reversed):
+        f.refuse(f"keeping a {value.type.name} object", "Loop over it where it is made.")
+    if name in f.cells:
+        set_field(f, f.cells[name], _CONTENTS, value)
+    elif name in f.scope.locals:
+        f.bind(name, value)
+    else:
+        write_outside(f, _outside_place(f, name), value)
+
+
+def module_attribute(f: Frame, module: ModuleType, name: str) -> Value:
+    def missing() -> NoReturn:
+        f.fail(AttributeError, f"module '{module.__name__}' has no attribute '{name}'")
+
+    place = Global.of(vars(module), name)
+    if not is_library(module.__name__):
+        return unless_unbound(f, read_outside(f, place), missing)
+    if not hasattr(module, name):  # This also lets a module import a part of itself.
+        missing()
+    value = getattr(module, name)
+    if f.root is not None:
+        f.program.pin(place)
+    is_simple = isinstance(value, bool | int | float | str | ModuleType | None) or callable(value)
+    return constant(f, value) if is_simple else f.read(place)
+
+
+def make_closure(f: Frame, node: Define, defaults: list[Value]) -> Value:
+    assert f.root is not None
+    scope = f.scope.children[node]
+    captures = tuple(sorted(scope.free & {*f.scope.locals, *f.captured}))
+    held = [f.cells.get(name) or f.variables.get(name, NO_VALUE) for name in captures]
+    return f.struct(Closure(scope, f.root, captures, node.default_names), [*held, *defaults])
+
+
+def forget(f: Frame, name: str) -> None:
+    if name in f.scope.locals and name not in f.cells:
+        f.bind(name, NO_VALUE)
+    else:
+        f.refuse("`del` of a global or a closure's variable", "Assign None to it instead.")

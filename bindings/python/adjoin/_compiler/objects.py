@@ -1,0 +1,225 @@
+"""Attributes, methods and classes."""
+
+import dataclasses
+import enum
+from collections.abc import Sequence
+from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
+from typing import NoReturn
+
+import numpy as np
+
+from adjoin._compiler import arrays, names
+from adjoin._compiler.control import NO_VALUE, unless_unbound
+from adjoin._compiler.frame import Frame
+from adjoin._compiler.intrinsics import METHODS
+from adjoin._compiler.kinds import BuiltinMethod
+from adjoin._compiler.places import ClassAttribute, Global
+from adjoin._compiler.records import get_field, record_of, set_field
+from adjoin._compiler.types import (
+    NONE,
+    UNBOUND,
+    Array,
+    Foreign,
+    Function,
+    Record,
+    Scalar,
+    Static,
+    Struct,
+    Text,
+    Type,
+)
+from adjoin._compiler.values import Value, number, static
+from adjoin._objects import MISSING, is_frozen, is_plain_class, is_tuple_class, slot_names
+
+
+def class_of(type_: Type) -> type:
+    if isinstance(type_, Scalar | Foreign | Struct | Record):
+        return type_.cls
+    if isinstance(type_, Static):
+        return type(type_.value)
+    if isinstance(type_, Array):
+        return np.ndarray
+    return str if isinstance(type_, Text) else FunctionType
+
+
+def is_instance(value: Value) -> bool:
+    """Whether it is of a class of the user's, which may have methods to compile."""
+    type_ = value.type
+    if isinstance(type_, Struct):
+        return type_.is_tuple and type_.kind is not tuple
+    return isinstance(type_, Record) and is_plain_class(type_.cls)
+
+
+def class_entry(f: Frame, classes: Sequence[type], name: str) -> Value:
+    """Unbound if none of the classes has it."""
+    return f.read(ClassAttribute(name, tuple(classes)))
+
+
+def special_method(f: Frame, value: Value, name: str) -> Value | None:
+    """The bound method, if the value's class defines it in Python."""
+    if not is_instance(value):
+        return None
+    entry = class_entry(f, class_of(value.type).__mro__, name)
+    return f.struct(MethodType, [entry, value]) if isinstance(entry.type, Function) else None
+
+
+def _is(entry: Value, kind: type) -> bool:
+    return isinstance(entry.type, Struct) and entry.type.kind is kind
+
+
+def _bind(f: Frame, entry: Value, instance: Value | None, cls: type) -> Value:
+    """What the descriptor protocol makes of a class's entry."""
+    if _is(entry, staticmethod):
+        return f.parts(entry)[0]
+    if _is(entry, classmethod):
+        return f.struct(MethodType, [f.parts(entry)[0], static(cls)])
+    if instance is None:
+        return entry
+    if _is(entry, property):
+        return f.call(f.parts(entry)[0], [instance])
+    if isinstance(entry.type, Function):
+        return f.struct(MethodType, [entry, instance])
+    if entry.type is Static.of(object.__init__):
+        return f.struct(MethodType, [entry, instance])
+    if hasattr(class_of(entry.type), "__get__"):
+        f.refuse(f"the use of a {entry.type.name}", "Use a method, a property or an attribute.")
+    return entry
+
+
+def get_attribute(f: Frame, value: Value, name: str) -> Value:
+    def missing() -> NoReturn:
+        f.fail(
+            AttributeError, f"'{class_of(value.type).__name__}' object has no attribute '{name}'"
+        )
+
+    return unless_unbound(f, find_attribute(f, value, name), missing)
+
+
+def find_attribute(f: Frame, value: Value, name: str) -> Value:
+    """It may be unbound."""
+    type_, cls = value.type, class_of(value.type)
+    if name == "__class__":
+        return static(cls)
+    if isinstance(type_, Static):
+        return _static_attribute(f, type_.value, name)
+    if isinstance(type_, Struct) and type_.kind is super:
+        start, receiver = f.parts(value)
+        return _inherited(f, start, receiver, name)
+    if (cls, name) in METHODS:
+        return f.struct(BuiltinMethod(cls, name), [value])
+    if isinstance(type_, Struct) and is_instance(value):
+        if name in type_.kind._fields:
+            return f.parts(value)[tuple(type_.kind._fields).index(name)]
+        if name == "_replace":
+            return f.struct(BuiltinMethod(tuple, name), [value])
+    if is_instance(value):
+        return _instance_attribute(f, value, name)
+    if (found := _builtin_attribute(f, value, name)) is not None:
+        return found
+    if isinstance(type_, Foreign):
+        refuse_foreign(f, value)
+    if isinstance(type_, Array) and hasattr(cls, name):
+        arrays.refuse_whole_array(f)
+    if hasattr(cls, name) or cls is FunctionType or issubclass(cls, BaseException):
+        f.refuse(
+            f"the attribute `{name}` of a {type_.name}", "See docs/python.md for what is known."
+        )
+    return NO_VALUE
+
+
+def refuse_foreign(f: Frame, value: Value) -> NoReturn:
+    f.refuse(
+        f"the use of a {value.type.name}",
+        "Compiled code can pass it on, but not look into it. Before the call, turn it into "
+        "numbers, aligned arrays in the native byte order, tuples, lists, dicts or plain objects.",
+    )
+
+
+def _builtin_attribute(f: Frame, value: Value, name: str) -> Value | None:
+    type_ = value.type
+    if isinstance(type_, Array):
+        return arrays.attribute(f, value, name)
+    if isinstance(type_, Scalar):
+        if name == "dtype" and not type_.weak:
+            return static(type_.dtype)
+        return {"real": value, "ndim": None if type_.weak else number(0)}.get(name)
+    if isinstance(type_, Struct) and type_.kind in (range, slice):
+        return dict(zip(("start", "stop", "step"), f.parts(value), strict=True)).get(name)
+    return None
+
+
+def _instance_attribute(f: Frame, instance: Value, name: str) -> Value:
+    cls = class_of(instance.type)
+
+    def from_class() -> Value:
+        entry = class_entry(f, cls.__mro__, name)
+        if entry.type is not UNBOUND and class_of(entry.type) is not MemberDescriptorType:
+            return _bind(f, entry, instance, cls)
+        fallback = special_method(f, instance, "__getattr__")
+        return f.call(fallback, [f.string(name)]) if fallback else NO_VALUE
+
+    is_property = isinstance(getattr(cls, name, None), property)
+    if is_property or not isinstance(instance.type, Record):
+        return from_class()
+    return unless_unbound(f, get_field(f, instance, name), from_class)
+
+
+def _static_attribute(f: Frame, owner: object, name: str) -> Value:
+    if isinstance(owner, ModuleType):
+        return names.module_attribute(f, owner, name)
+    if isinstance(owner, type) and (is_plain_class(owner) or is_tuple_class(owner)):
+        if name == "__name__":
+            return f.string(owner.__name__)
+        return _bind(f, class_entry(f, owner.__mro__, name), None, owner)
+    value = getattr(owner, name, MISSING)
+    if value is MISSING:
+        return NO_VALUE
+    if type(value) in (bool, int, float, str) or isinstance(value, type | enum.Enum):
+        return names.constant(f, value)
+    if owner is object:
+        return static(value)
+    title = getattr(owner, "__name__", type(owner).__name__)
+    return f.refuse(f"the use of {title}.{name}", "See docs/python.md for what is known.")
+
+
+def _inherited(f: Frame, start: Value, receiver: Value, name: str) -> Value:
+    is_class = isinstance(receiver.type, Static)
+    cls = receiver.type.value if isinstance(receiver.type, Static) else class_of(receiver.type)
+    order = getattr(cls, "__mro__", ())
+    if not isinstance(start.type, Static) or start.type.value not in order:
+        f.fail(TypeError, "super(type, obj): obj must be an instance or subtype of type")
+    entry = class_entry(f, order[order.index(start.type.value) + 1 :], name)
+    return _bind(f, entry, None if is_class else receiver, cls)
+
+
+def set_attribute(f: Frame, owner: Value, name: str, value: Value) -> None:
+    type_, cls = owner.type, class_of(owner.type)
+    if isinstance(type_, Static) and isinstance(type_.value, ModuleType):
+        names.write_outside(f, Global.of(vars(type_.value), name), value)
+    elif not isinstance(type_, Record) or not is_instance(owner):
+        if isinstance(type_, Scalar | Record | Text) or is_tuple_class(cls) or type_ is NONE:
+            f.fail(AttributeError, f"cannot set the attribute '{name}' of a '{cls.__name__}'")
+        f.refuse(f"setting an attribute of a {type_.name}", "Keep the value in an instance.")
+    elif is_frozen(cls):
+        f.fail(dataclasses.FrozenInstanceError, f"cannot assign to field '{name}'")
+    elif setter := special_method(f, owner, "__setattr__"):
+        f.call(setter, [f.string(name), value])
+    else:
+        set_plain_attribute(f, owner, name, value)
+
+
+def set_plain_attribute(f: Frame, owner: Value, name: str, value: Value) -> None:
+    """What `object.__setattr__` does."""
+    cls = record_of(owner).cls
+    entry = ClassAttribute(name, cls.__mro__).read(f.program.scan)
+    if isinstance(entry, property):
+        setter = f.parts(class_entry(f, cls.__mro__, name))[1]
+        if setter.type is NONE:
+            f.fail(AttributeError, f"property '{name}' of '{cls.__name__}' object has no setter")
+        f.call(setter, [owner, value])
+    elif name in slot_names(cls) or (cls.__dictoffset__ and not hasattr(entry, "__set__")):
+        set_field(f, owner, name, value)
+    elif entry is MISSING:
+        f.fail(AttributeError, f"'{cls.__name__}' object has no attribute '{name}'")
+    else:
+        f.refuse(f"the use of a {type(entry).__name__}", "Use a property or an attribute.")

@@ -1,0 +1,152 @@
+"""What a function reads from outside itself: globals, closure cells, defaults, class attributes.
+
+Each is read again at every call. Its type is compared with the one that the code was compiled for,
+and its value, if it takes memory, is passed as a hidden constant argument.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from types import CodeType
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from adjoin._objects import MISSING
+
+if TYPE_CHECKING:
+    from adjoin._compiler.scan import Scan
+
+
+class Place(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def read(self, scan: Scan) -> Any:
+        """The value, or MISSING."""
+
+
+@dataclass(frozen=True)
+class Global:
+    """A variable of a module."""
+
+    name: str
+    namespace: dict[str, Any] = field(compare=False)
+    identity: int
+
+    @classmethod
+    def of(cls, namespace: dict[str, Any], name: str) -> Global:
+        return cls(name, namespace, id(namespace))
+
+    def read(self, scan: Scan) -> Any:
+        return self.namespace.get(self.name, MISSING)
+
+    def write(self, scan: Scan, value: object) -> None:
+        self.namespace[self.name] = value
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A variable of a closure that existed before the call. Closures may share one."""
+
+    name: str = field(compare=False)
+    slot: int
+
+    def read(self, scan: Scan) -> Any:
+        try:
+            return scan.cells[self.slot].cell_contents
+        except ValueError:
+            return MISSING
+
+    def write(self, scan: Scan, value: object) -> None:
+        scan.cells[self.slot].cell_contents = value
+
+
+@dataclass(frozen=True)
+class Default:
+    """The default of a parameter of the function in `slot`."""
+
+    name: str
+    slot: int
+    from_end: int  # 1 for the last positional parameter, and 0 for one that is only a keyword
+
+    @classmethod
+    def of(cls, code: CodeType, slot: int, name: str) -> Default:
+        return cls(name, slot, max(0, code.co_argcount - code.co_varnames.index(name)))
+
+    def read(self, scan: Scan) -> Any:
+        function = scan.functions[self.slot]
+        if not self.from_end:
+            return (function.__kwdefaults__ or {}).get(self.name, MISSING)
+        defaults = function.__defaults__ or ()
+        return defaults[-self.from_end] if self.from_end <= len(defaults) else MISSING
+
+
+@dataclass(frozen=True)
+class ClassAttribute:
+    """The entry of the first of `classes` that has one, before any descriptor acts."""
+
+    name: str
+    classes: tuple[type, ...]
+
+    def read(self, scan: Scan) -> Any:
+        for cls in self.classes:
+            if self.name in cls.__dict__:
+                return cls.__dict__[self.name]
+        return MISSING
+
+
+@dataclass(frozen=True, eq=False)
+class Fixed:
+    """An object that belongs to a definition, such as the factory of a dataclass's field."""
+
+    name: str
+    value: object
+
+    def read(self, scan: Scan) -> Any:
+        return self.value
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Fixed) and other.value is self.value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+
+class Quotes:
+    """Words in which a `raise` leaves the numbers that its exception is to be made from."""
+
+    name = "quotes"
+    count = 0
+
+    def read(self, scan: Scan) -> Any:
+        return np.zeros(self.count, np.int64)
+
+
+class Variable:
+    """A global or a cell that the program assigns, seen as an object with one attribute."""
+
+    def __init__(self, place: Global | Cell, scan: Scan) -> None:
+        self.place, self._scan = place, scan
+
+    def contents(self) -> dict[Any, Any]:
+        value = self.place.read(self._scan)
+        return {} if value is MISSING else {"value": value}
+
+    def replace_contents(self, new: dict[Any, Any]) -> None:
+        if "value" in new:
+            self.place.write(self._scan, new["value"])
+
+
+@dataclass(frozen=True)
+class Assigned:
+    """The Variable for a place."""
+
+    place: Global | Cell
+
+    @property
+    def name(self) -> str:
+        return self.place.name
+
+    def read(self, scan: Scan) -> Any:
+        return Variable(self.place, scan)

@@ -1,0 +1,286 @@
+"""What is easier to say in Python than in IR. Each function is inlined where it is called.
+
+They are written in the subset that Adjoin compiles, and they also run as they are. Tests on `ndim`
+and `isinstance` are settled at compile time, so recursion over an array's axes unrolls.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from adjoin._compiler.intrinsics import intrinsic, method
+
+# These two are operations of the compiler's, which Python has no way to spell.
+
+
+def truncate(items: Any, length: Any) -> None:
+    del items[length:]
+
+
+def as_dtype(value: Any, array: Any) -> Any:
+    return np.asarray(value).astype(array.dtype)[()]
+
+
+# Numbers.
+
+
+def numpy_power(base: Any, exponent: Any) -> Any:
+    if exponent < 0:
+        raise ValueError("Integers to negative integer powers are not allowed.")
+    result = base**0
+    while exponent > 0:
+        if exponent % 2 == 1:
+            result *= base
+        exponent //= 2
+        if exponent > 0:
+            base *= base
+    return result
+
+
+def python_power(base: Any, exponent: Any) -> Any:
+    return float(base) ** exponent if exponent < 0 else numpy_power(base, exponent)
+
+
+@intrinsic(divmod, in_prelude=True)
+def quotient_and_remainder(a: Any, b: Any, /) -> Any:
+    return a // b, a % b
+
+
+@intrinsic(math.radians, in_prelude=True)
+def radians(x: Any, /) -> Any:
+    return float(x) * (math.pi / 180.0)
+
+
+@intrinsic(math.degrees, in_prelude=True)
+def degrees(x: Any, /) -> Any:
+    return float(x) * (180.0 / math.pi)
+
+
+@intrinsic(math.isclose, in_prelude=True)
+def isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
+    a, b = float(a), float(b)
+    if math.isinf(a) or math.isinf(b):
+        return a == b
+    return abs(a - b) <= max(rel_tol * max(abs(a), abs(b)), abs_tol)
+
+
+@intrinsic(math.factorial, in_prelude=True)
+def factorial(n: Any, /) -> Any:
+    if n < 0:
+        raise ValueError("factorial() not defined for negative values")
+    result = 1
+    for k in range(2, n + 1):
+        result *= k
+    return result
+
+
+@intrinsic(np.clip, in_prelude=True)
+def clip(a: Any, a_min: Any, a_max: Any) -> Any:
+    if a_min is not None:
+        a = np.maximum(a, a_min)
+    return a if a_max is None else np.minimum(a, a_max)
+
+
+# Anything that can be looped over.
+
+
+@intrinsic(sum, in_prelude=True, takes_generator=True)
+def total(items: Any, /, start: Any = 0) -> Any:
+    for item in items:
+        start = start + item
+    return start
+
+
+@intrinsic(math.prod, in_prelude=True, takes_generator=True)
+def product(items: Any, /, *, start: Any = 1) -> Any:
+    for item in items:
+        start = start * item
+    return start
+
+
+@intrinsic(any, in_prelude=True)
+def any_true(items: Any, /) -> Any:
+    return any(item for item in items)
+
+
+@intrinsic(all, in_prelude=True)
+def all_true(items: Any, /) -> Any:
+    return all(item for item in items)
+
+
+def contains(items: Any, wanted: Any) -> Any:
+    return any(item == wanted for item in items)
+
+
+def first_item(items: Any) -> Any:
+    for item in items:
+        return item
+    raise ValueError("the sequence is empty")
+
+
+def extreme(items: Any, pick: Any) -> Any:
+    best = first_item(items)
+    for item in items:
+        best = pick(best, item)
+    return best
+
+
+def extreme_by_key(items: Any, key: Any, largest: Any) -> Any:
+    best, score = first_item(items), None
+    for item in items:
+        candidate = key(item)
+        if score is None or (candidate > score if largest else candidate < score):
+            best, score = item, candidate
+    return best
+
+
+# Lists and dicts.
+
+
+@method(list, "copy", in_prelude=True)
+def to_list(items: Any, /) -> Any:
+    return [item for item in items]  # noqa: C416
+
+
+def list_slice(items: Any, start: Any, count: Any, step: Any) -> Any:
+    return [items[start + i * step] for i in range(count)]
+
+
+def repeat(items: Any, times: Any) -> Any:
+    return [item for _ in range(times) for item in items]
+
+
+def concatenate(first: Any, second: Any) -> Any:
+    return [item for items in (first, second) for item in items]
+
+
+@method(list, "extend", in_prelude=True)
+def extend(items: Any, more: Any, /) -> None:
+    for item in to_list(more):  # They may be one list.
+        items.append(item)
+
+
+@method(list, "pop", in_prelude=True)
+def pop(items: Any, index: Any = -1, /) -> Any:
+    if not items:
+        raise IndexError("pop from empty list")
+    item = items[index]
+    for i in range(index % len(items), len(items) - 1):
+        items[i] = items[i + 1]
+    truncate(items, len(items) - 1)
+    return item
+
+
+@method(list, "insert", in_prelude=True)
+def insert(items: Any, index: Any, item: Any, /) -> None:
+    at = max(0, index + len(items)) if index < 0 else min(index, len(items))
+    items.append(item)
+    for i in range(len(items) - 1, at, -1):
+        items[i] = items[i - 1]
+    items[at] = item
+
+
+@method(list, "clear", in_prelude=True)
+def clear(items: Any, /) -> None:
+    truncate(items, 0)
+
+
+@method(list, "reverse", in_prelude=True)
+def reverse(items: Any, /) -> None:
+    for i in range(len(items) // 2):
+        items[i], items[-1 - i] = items[-1 - i], items[i]
+
+
+@method(list, "index", in_prelude=True)
+@method(tuple, "index", in_prelude=True)
+def index_of(items: Any, wanted: Any, /) -> Any:
+    for i, item in enumerate(items):
+        if item == wanted:
+            return i
+    raise ValueError(f"{wanted!r} is not in the sequence")
+
+
+@method(dict, "copy", in_prelude=True)
+def to_dict(source: Any, /) -> Any:
+    pairs = source.items() if isinstance(source, dict) else to_list(source)
+    return {key: value for key, value in pairs}  # noqa: C416
+
+
+@method(dict, "update", in_prelude=True)
+def update(table: Any, other: Any, /) -> None:
+    for key, value in other.items():
+        table[key] = value
+
+
+@method(dict, "setdefault", in_prelude=True)
+def setdefault(table: Any, key: Any, default: Any = None, /) -> Any:
+    if key not in table:
+        table[key] = default
+    return table[key]
+
+
+# Arrays.
+
+
+def fill(array: Any, value: Any) -> None:
+    if array.ndim == 0:
+        array[()] = value
+    elif array.ndim == 1:
+        for i in range(len(array)):
+            array[i] = value
+    else:
+        for row in array:
+            fill(row, value)
+
+
+def copy_into(array: Any, source: Any) -> None:
+    """The source is an array or nested sequences, of the same shape and in other memory."""
+    if array.ndim == 0:
+        array[()] = as_dtype(source[()] if isinstance(source, np.ndarray) else source, array)
+        return
+    if len(source) != len(array):
+        raise ValueError("setting an array element with a sequence of another length")
+    for i, item in enumerate(source):
+        if array.ndim == 1:
+            array[i] = as_dtype(item, array)
+        else:
+            copy_into(array[i], item)
+
+
+def broadcast_into(array: Any, source: Any) -> None:
+    if source.ndim > array.ndim:
+        if len(source) != 1:
+            raise ValueError("could not broadcast the input array into the slice")
+        broadcast_into(array, source[0, ...])
+    elif array.ndim == 0:
+        array[()] = source[()]
+    elif source.ndim < array.ndim:
+        for i in range(len(array)):
+            broadcast_into(array[i, ...], source)
+    else:
+        if len(source) != len(array) and len(source) != 1:
+            raise ValueError(
+                f"could not broadcast input array from shape {source.shape} into {array.shape}"
+            )
+        for i in range(len(array)):
+            broadcast_into(array[i, ...], source[i if len(source) > 1 else 0, ...])
+
+
+def assign(array: Any, source: Any) -> None:
+    """The source is read in full first, since it may overlap the array."""
+    broadcast_into(array, np.array(source, array.dtype))
+
+
+def only_element(array: Any) -> Any:
+    if array.size != 1:
+        raise ValueError("can only convert an array of size 1 to a Python scalar")
+    return array[(0,) * array.ndim]
+
+
+@intrinsic(np.eye, np.identity, in_prelude=True)
+def eye(n: Any, /, *, dtype: Any = float) -> Any:
+    matrix = np.zeros((n, n), dtype)
+    for i in range(n):
+        matrix[i, i] = 1
+    return matrix

@@ -1,0 +1,221 @@
+"""What is known about a whole program: its records' fields, its outside places, and its errors.
+
+These facts only grow. A pass over the program that makes any of them grow is followed by another,
+so the text of the last pass agrees with all of them.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field, replace
+from types import CellType
+from typing import Any, Final, NoReturn
+
+from adjoin._compiler.code import identifier
+from adjoin._compiler.lattice import Policy, generalise, join
+from adjoin._compiler.places import Assigned, Cell, Global, Place, Quotes
+from adjoin._compiler.scan import ITEM, Scan
+from adjoin._compiler.scopes import Scope
+from adjoin._compiler.types import INT, NEVER, TAG, UNBOUND, Record, Type
+from adjoin._compiler.values import Value, zero
+
+FIRST_CODE: Final = 256
+# The errors that the IR's own operations fail with.
+CORE_ERRORS: Final = {1: IndexError, 2: OverflowError, 3: ZeroDivisionError, 4: ValueError}
+SIZE: Final = ("size",)  # the field in which a dict counts the keys that it has gained
+
+
+@dataclass(frozen=True)
+class Options:
+    """What an attempt to compile can find out too late, and so must start again with."""
+
+    exact: bool = False  # join numbers without promoting them
+    assigned: frozenset[Global | Cell] = frozenset()
+
+
+class Restart(Exception):
+    def __init__(self, options: Options) -> None:
+        self.options = options
+
+
+@dataclass(frozen=True)
+class Raise:
+    """A way to fail. Without `recipe`, the exception is `cls` with the IR's message."""
+
+    cls: type[BaseException]
+    recipe: Type | None = None
+    code: int = field(default=0, compare=False)
+    first_quote: int = field(default=0, compare=False)
+
+
+@dataclass
+class Instance:
+    """A function, for one list of argument types."""
+
+    name: str
+    scope: Scope | None
+    returns: Type = NEVER
+    places: dict[Place, None] = field(default_factory=dict)  # its hidden parameters
+    resizes: set[Type] = field(default_factory=set)  # the lists whose lengths it may change
+    text: str | None = None  # in the current pass; "" while it is being written
+    recursive: bool = False
+
+
+@dataclass
+class Layout:
+    """What a record holds."""
+
+    stored: dict[Hashable, Type] = field(default_factory=dict)
+    # The fields that every such record has from the start, once one has been seen.
+    certain: frozenset[Hashable] | None = None
+
+    def type_of(self, name: Hashable) -> Type:
+        """An unbound alternative stands for a field that may be absent."""
+        stored = self.stored.get(name, NEVER)
+        if self.certain is None or name in self.certain or isinstance(name, tuple):
+            return stored
+        return join((stored, UNBOUND), Policy.EXACT)
+
+    def fields(self) -> dict[Hashable, Type]:
+        return {name: self.type_of(name) for name in self.stored}
+
+
+def storage_of_items(item: Type) -> str:
+    return f"{item.ir if item.size else TAG.ir}[::1]"
+
+
+class Program:
+    def __init__(self, scan: Scan, options: Options) -> None:
+        self.scan, self.options = scan, options
+        self.variable_policy = Policy.EXACT if options.exact else Policy.VARIABLE
+        self._storage_policy = Policy.EXACT if options.exact else Policy.STORAGE
+        self.changed = False
+        self.instances: dict[Hashable, Instance] = {}
+        self.open_instances: list[Instance] = []  # being written
+        self.loop_heads: dict[Hashable, dict[str, Type]] = {}
+        self.growing_loops: set[Hashable] = set()  # those that resize the list that they walk
+        self.layouts: dict[Record, Layout] = {}
+        # For the runtime: each field with its type and offset, and the record's size.
+        self.offsets: dict[Record, tuple[list[tuple[Any, Type, int]], int]] = {}
+        self.places: dict[Place, Value] = {}
+        self.pinned: dict[Place, object] = {}
+        self.strings: dict[str, int] = {}
+        self.raises: dict[Raise, Raise] = {}
+        self.quotes = Quotes()
+        self.function_names: dict[tuple[str, int], str] = {}  # by file and line
+        self.spans: dict[tuple[str, int, int], int] = {}  # where refused code ends in its line
+        self.stores = self.catches = self.uses_outside_strings = False
+        # Whether a blurred number is divided or raised to a power, and whether the error that
+        # Python might have raised there could be caught.
+        self.blurs_an_error = self.catches_arithmetic = False
+        self._absorbed: set[Hashable] = set()
+        self._names: dict[str, int] = {}
+
+    def need_exact_numbers(self) -> NoReturn:
+        raise Restart(replace(self.options, exact=True))
+
+    def layout(self, record: Record) -> Layout:
+        if record not in self.layouts:
+            self.layouts[record] = Layout()
+        return self.layouts[record]
+
+    def widen(self, record: Record, name: Hashable, type_: Type) -> Type:
+        """Notes that a field may hold a value of `type_`, and gives the field's type."""
+        layout = self.layout(record)
+        old = layout.stored.get(name, NEVER)
+        layout.stored[name] = generalise(join((old, generalise(type_)), self._storage_policy))
+        self.changed |= layout.stored[name] is not old
+        return layout.type_of(name)
+
+    def starts_with(self, record: Record, names: Iterable[Hashable]) -> None:
+        """Notes that some record of this type begins with only these fields."""
+        layout = self.layout(record)
+        old = layout.certain
+        layout.certain = frozenset(names) if old is None else old.intersection(names)
+        self.changed |= layout.certain != old
+
+    def absorb_scan(self) -> None:
+        """Takes in what the containers met so far hold."""
+        facts = self.scan.facts - self._absorbed
+        self._absorbed |= facts
+        self.changed |= self.uses_outside_strings and not self.scan.strings <= self.strings.keys()
+        for record, name, held in sorted(facts, key=lambda fact: (fact[0].order, fact[1] or "")):
+            if name is None:
+                self.starts_with(record, held)
+            else:
+                self.widen(record, name, held)
+
+    def parameter_name(self, name: str) -> str:
+        """A name for a parameter of the entry. Adjoin's errors quote it, so it is Python's."""
+        name = identifier(name)
+        count = self._names[name] = self._names.get(name, 0) + 1
+        return f"%{name}" if count == 1 else f"%{name}..{count}"
+
+    def read(self, place: Place) -> Value:
+        """The hidden parameter for a place, which the caller must add to its instance."""
+        if place not in self.places:
+            type_ = self.scan.type_of(place.read(self.scan), len(self.places))
+            named = Value(type_, self.parameter_name(place.name)) if type_.size else zero(type_)
+            self.places[place] = named
+            self.absorb_scan()
+        return self.places[place]
+
+    def pin(self, place: Place) -> object:
+        """The place's value, on the condition that it is the very same object at each call."""
+        return self.pinned.setdefault(place, place.read(self.scan))
+
+    def variable(self, place: Global | Cell) -> Assigned:
+        """The stand-in through which a place that is assigned must be reached."""
+        if place not in self.options.assigned:
+            raise Restart(replace(self.options, assigned=self.options.assigned | {place}))
+        return Assigned(place)
+
+    def string_number(self, string: str) -> int:
+        self.changed |= self.uses_outside_strings and string not in self.strings
+        return self.strings.setdefault(string, len(self.strings))
+
+    def register(self, how: Raise) -> Raise:
+        """The same way to fail, with its code and its share of the quotes."""
+        if how not in self.raises:
+            code = FIRST_CODE + len(self.raises)
+            self.raises[how] = replace(how, code=code, first_quote=self.quotes.count)
+            self.quotes.count += len(how.recipe.leaves) if how.recipe else 0
+            self.changed |= self.catches
+        return self.raises[how]
+
+    def field_name(self, record: Record, name: Hashable) -> str:
+        return f"{identifier(str(name))}.{list(self.layout(record).stored).index(name)}"
+
+    def declare_layouts(self, functions: str) -> tuple[str, dict[str, str]]:
+        """The module's text, and the name that each record's placeholder was given."""
+        texts = {record.ir: self._layout_text(record) for record in list(self.layouts)}
+        labels = {record.ir: identifier(record.name) for record in self.layouts}
+        names = {mark: f"@{labels[mark]}.{i}" for i, mark in enumerate(texts)}
+        declarations = "".join(texts.values())
+        digest = hashlib.sha256(rename(declarations, names).encode()).hexdigest()[:24]
+        names = {mark: f"{name}.{digest}" for mark, name in names.items()}
+        return rename(functions + declarations, names), names
+
+    def _layout_text(self, record: Record) -> str:
+        if record.cls is list:
+            item = self.layout(record).type_of(ITEM)
+            fields = [f"length: {INT.ir}", f"items: {storage_of_items(item)}"]
+        else:
+            held = self.layout(record).fields().items()
+            fields = [f"{self.field_name(record, name)}: {t.ir}" for name, t in held if t.size]
+        return f"layout {record.ir} {{ {', '.join(fields or ['unused: i8'])} }}\n"
+
+
+def rename(text: str, names: dict[str, str]) -> str:
+    return re.sub("@\0[0-9]+\0", lambda mark: names[mark[0]], text)
+
+
+def is_cell(type_: Type) -> bool:
+    return isinstance(type_, Record) and type_.cls is CellType
+
+
+def position_of(key: str) -> tuple[str, str]:
+    """The field that holds n if `key` is the nth key that a dict has gained, and otherwise 0."""
+    return "position", key

@@ -1,0 +1,204 @@
+"""Finds the types of the values that come from Python. It runs at every call."""
+
+import enum
+import functools
+from collections.abc import Hashable
+from types import (
+    BuiltinFunctionType,
+    CellType,
+    FunctionType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+    WrapperDescriptorType,
+)
+from typing import Any, Final
+
+import numpy as np
+
+import _adjoin
+from adjoin._compiler.kinds import Partial
+from adjoin._compiler.places import Variable
+from adjoin._compiler.types import (
+    BOOL,
+    FLOAT,
+    INT,
+    NONE,
+    STRING,
+    UNBOUND,
+    Array,
+    Foreign,
+    Function,
+    Record,
+    Scalar,
+    Static,
+    Struct,
+    Type,
+)
+from adjoin._objects import DTYPES, MISSING, contents, is_container, is_library, is_tuple_class
+
+ITEM: Final = "item"  # the field that stands for all the items of a list
+PRIMAL_OF_JIT: Final = "_adjoin_primal"  # the attribute in which `jit` keeps its function
+
+_BY_CLASS: Final[dict[type, Type]] = {
+    bool: BOOL,
+    int: INT,
+    float: FLOAT,
+    str: STRING,
+    type(None): NONE,
+    type(MISSING): UNBOUND,
+    np.longlong: Scalar.of(np.int64),
+    np.ulonglong: Scalar.of(np.uint64),
+} | {dtype.type: Scalar.of(dtype) for dtype in DTYPES.values()}
+_STATIC_CLASSES: Final = (
+    *(type, ModuleType, enum.Enum, type(...), MemberDescriptorType, WrapperDescriptorType),
+    *(np.ufunc, np.dtype, type(np.sum)),
+)
+# Lists and dicts nested more deeply than this share a type, so that a tree has finitely many.
+_MOST_NESTING: Final = 4
+
+_array_types: dict[int, Type] = {}
+
+
+def members_of(value: Any) -> tuple[Any, tuple[Any, ...]] | None:
+    """The kind and the members of a value that is held as a struct."""
+    cls = type(value)
+    if is_tuple_class(cls):
+        return cls, value
+    if cls is MethodType:
+        return cls, (value.__func__, value.__self__)
+    if cls is range or cls is slice:
+        return cls, (value.start, value.stop, value.step)
+    if cls is staticmethod or cls is classmethod:
+        return cls, (value.__func__,)
+    if cls is property:
+        return cls, (value.fget, value.fset)
+    if cls is functools.partial:
+        return Partial(tuple(value.keywords)), (value.func, *value.args, *value.keywords.values())
+    return None
+
+
+def _array_type(array: Any, kind: int) -> Type:
+    if array.dtype.str not in DTYPES:
+        return Foreign.of(np.ndarray, f"array of dtype {array.dtype}")
+    if not array.flags.aligned or array.ndim > 32:
+        return Foreign.of(np.ndarray, "array that is not aligned, or has over 32 axes")
+    unit = (None, 0, array.ndim - 1)[kind & 3]
+    return Array.of(Scalar.of(array.dtype), array.ndim, unit, array.flags.writeable)
+
+
+class Scan:
+    """One call's view of Python's objects.
+
+    `facts` gathers what the containers hold: (record, field, type) for each value met, and
+    (record, None, fields) for each set of fields. Code compiled for some facts serves any subset.
+    """
+
+    __slots__ = ("_known", "_pending", "_strided", "cells", "facts", "functions", "strings")
+
+    def __init__(self, strided: bool) -> None:
+        self._strided = strided  # forget unit axes, which some shadow does not share
+        # By id. The object is kept, so that the id stays its own.
+        self._known: dict[int, tuple[Any, object]] = {}
+        self._pending: list[tuple[Record, Any]] = []
+        self.functions: list[FunctionType] = []
+        self.cells: list[CellType] = []
+        self.strings: set[str] = set()
+        self.facts: set[tuple[Record, str | None, Any]] = set()
+
+    def types_of(self, inputs: list[Any]) -> list[Type]:
+        """Their origins are negative, and those of outside places are not."""
+        types = [self._shallow_type(value, ~i, 0) for i, value in enumerate(inputs)]
+        while self._pending:
+            self._look_into(*self._pending.pop())
+        return types
+
+    def type_of(self, value: Any, origin: Hashable = None) -> Type:
+        """`origin` says where the value was met, and tells one list or dict type from another."""
+        found = self._shallow_type(value, origin, 0)
+        while self._pending:
+            self._look_into(*self._pending.pop())
+        return found
+
+    def _shallow_type(self, value: Any, origin: Hashable, nesting: int) -> Type:
+        cls = type(value)
+        if cls is np.ndarray:
+            kind = _adjoin.classify(value) & (~3 if self._strided else ~0)
+            return _array_types.get(kind) or _array_types.setdefault(kind, _array_type(value, kind))
+        if (found := _BY_CLASS.get(cls)) is not None:
+            if cls is str:
+                self.strings.add(value)
+            return found
+        if (known := self._known.get(id(value))) is not None:
+            return known[0]  # type: ignore[no-any-return]
+        if cls is FunctionType:
+            return self._function_type(value)
+        if (struct := members_of(value)) is not None:
+            types = [
+                self._shallow_type(member, (origin, i), nesting)
+                for i, member in enumerate(struct[1])
+            ]
+            return Struct.of(struct[0], types)
+        if cls is Variable or is_container(value):
+            return self._record_type(value, origin, nesting)
+        return _opaque_type(value)
+
+    def _function_type(self, function: FunctionType) -> Type:
+        namespace = function.__globals__
+        if is_library(namespace.get("__name__", "")):
+            if hasattr(function, PRIMAL_OF_JIT):
+                return self._shallow_type(getattr(function, PRIMAL_OF_JIT), None, 0)
+            if function.__closure__ is None:
+                return Static.of(function)
+            return Foreign.of(FunctionType, f"function {function.__code__.co_qualname}")
+        cells = tuple(map(self._cell_slot, function.__closure__)) if function.__closure__ else ()
+        found = Function.of(function.__code__, namespace, len(self.functions), cells)
+        self.functions.append(function)
+        self._known[id(function)] = found, function
+        return found
+
+    def _cell_slot(self, cell: CellType) -> int:
+        slot: int = self._known.setdefault(id(cell), (len(self.cells), cell))[0]
+        if slot == len(self.cells):
+            self.cells.append(cell)
+        return slot
+
+    def _record_type(self, value: Any, origin: Hashable, nesting: int) -> Record:
+        cls = type(value)
+        if cls is list or cls is dict:
+            if nesting >= _MOST_NESTING:
+                origin, nesting = None, _MOST_NESTING
+            record = Record.of(cls, origin, tuple(value) if cls is dict else (), nesting + 1)
+        else:
+            record = Record.of(CellType, origin) if cls is Variable else Record.of(cls)
+        self._known[id(value)] = record, value
+        self._pending.append((record, value))
+        return record
+
+    def _look_into(self, record: Record, container: Any) -> None:
+        if record.cls is not list:
+            fields = container.contents() if record.cls is CellType else contents(container)
+            self.facts.add((record, None, tuple(fields)))
+            for name, value in fields.items():
+                found = self._shallow_type(value, (record, name), record.nesting)
+                self.facts.add((record, name, found))
+            return
+        self.facts.add((record, None, (ITEM,)))
+        classes = set(map(type, container))
+        if str not in classes and classes <= _BY_CLASS.keys():
+            types = {_BY_CLASS[cls] for cls in classes}
+        else:
+            types = {self._shallow_type(item, record, record.nesting) for item in container}
+        self.facts.update((record, ITEM, found) for found in types)
+
+
+def _opaque_type(value: object) -> Type:
+    if isinstance(value, BuiltinFunctionType):
+        if isinstance(value.__self__, ModuleType | None):
+            return Static.of(value)
+        return Foreign.of(BuiltinFunctionType, f"method {value.__qualname__}")
+    if isinstance(value, _STATIC_CLASSES):
+        return Static.of(value)
+    if type(value) is dict:
+        return Foreign.of(dict, "dict whose keys are not all strings")
+    return Foreign.of(type(value))

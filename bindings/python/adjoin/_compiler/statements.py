@@ -1,0 +1,106 @@
+"""Compiles statements."""
+
+import ast
+import importlib
+from collections.abc import Sequence
+
+from adjoin._compiler import exceptions, handlers, loops, names
+from adjoin._compiler.assignments import assign, update
+from adjoin._compiler.control import NOTHING, branch, cases
+from adjoin._compiler.expressions import condition, evaluate
+from adjoin._compiler.frame import Frame
+from adjoin._compiler.liveness import liveness_of
+from adjoin._compiler.syntax import Produce
+from adjoin._compiler.values import static
+
+
+def run(f: Frame, body: Sequence[ast.stmt]) -> None:
+    for node in body:
+        with f.visiting(node):
+            _statement(f, node)
+
+
+def _statement(f: Frame, node: ast.stmt) -> None:
+    match node:
+        case ast.Assign():
+            value = evaluate(f, node.value)
+            for target in node.targets:
+                assign(f, target, value)
+        case ast.AugAssign():
+            update(f, node)
+        case ast.Expr(ast.Constant()) | ast.Pass() | ast.Global() | ast.Nonlocal():
+            pass
+        case ast.Expr():
+            evaluate(f, node.value)
+        case ast.If():
+            test, live = condition(f, node.test), liveness_of(f.scope).after[node]
+            branch(f, test, lambda: run(f, node.body), lambda: run(f, node.orelse), live)
+        case ast.For():
+            loops.for_loop(f, node)
+        case ast.While():
+            loops.while_loop(f, node)
+        case ast.Return():
+            f.returns.jump(evaluate(f, node.value) if node.value else NOTHING)
+        case ast.Break() if f.breaks:
+            f.breaks.jump()
+        case ast.Continue() if f.continues:
+            f.continues.jump()
+        case Produce():
+            value = evaluate(f, node.value)
+            f.producers[-1](value)
+        case _:
+            _rarer_statement(f, node)
+
+
+def _rarer_statement(f: Frame, node: ast.stmt) -> None:
+    match node:
+        case ast.Try():
+            handlers.try_statement(f, node)
+        case ast.Raise():
+            _raise(f, node)
+        case ast.Assert():
+            if __debug__:
+                branch(f, condition(f, node.test), lambda: None, lambda: _fail_assertion(f, node))
+        case ast.Delete() if all(isinstance(target, ast.Name) for target in node.targets):
+            for target in node.targets:
+                assert isinstance(target, ast.Name)
+                names.load(f, target.id)
+                names.forget(f, target.id)
+        case ast.Import() | ast.ImportFrom(level=0):
+            _import(f, node)
+        case _:
+            keyword = {ast.ClassDef: "class", ast.Delete: "del", ast.TryStar: "except*"}
+            name = keyword.get(type(node), type(node).__name__.lower())
+            f.refuse(f"this `{name}` statement", "Move it out of the function, or do without it.")
+
+
+def _raise(f: Frame, node: ast.Raise) -> None:
+    if node.exc is not None:
+        cases(f, evaluate(f, node.exc), lambda error: exceptions.throw(f, error))
+    elif f.handling is not None:
+        exceptions.throw(f, f.struct(f.handling, []))
+    else:
+        f.refuse("a bare `raise` outside a handler", "Name the exception to raise.")
+
+
+def _fail_assertion(f: Frame, node: ast.Assert) -> None:
+    message = [evaluate(f, node.msg)] if node.msg else []
+    exceptions.throw(f, exceptions.new_exception(f, AssertionError, message, {}))
+
+
+def _import(f: Frame, node: ast.Import | ast.ImportFrom) -> None:
+    for alias in node.names:
+        path = node.module or "" if isinstance(node, ast.ImportFrom) else alias.name
+        try:
+            module = importlib.import_module(path)
+        except ImportError as error:
+            f.fail(type(error), str(error))
+        if isinstance(node, ast.ImportFrom):
+            names.store(
+                f, alias.asname or alias.name, names.module_attribute(f, module, alias.name)
+            )
+        elif alias.asname:
+            names.store(f, alias.asname, static(module))
+        else:
+            package = path.partition(".")[0]
+            names.store(f, package, static(importlib.import_module(package)))

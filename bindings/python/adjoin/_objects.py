@@ -1,0 +1,118 @@
+"""Which Python objects Adjoin can see into, and how their contents are read and replaced.
+
+Lists, dicts with string keys and instances of plain classes are *containers*: they have an identity
+and contents that can change. Tuples have members, but no identity.
+"""
+
+import functools
+import os
+import sys
+from collections.abc import Iterable
+from types import MemberDescriptorType, SimpleNamespace
+from typing import Any, Final
+
+import numpy as np
+
+# Stands for a variable, an attribute or a key that has no value.
+MISSING: Final = type("Missing", (), {})()
+
+_DTYPES = [np.dtype(name) for name in "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8".split()]  # noqa: SIM905
+# By `dtype.str`, under which C's long and long long are one, and a foreign byte order is absent.
+DTYPES: Final = {dtype.str: dtype for dtype in _DTYPES}
+FLOATS: Final = frozenset({float, np.float32, np.float64})
+
+_HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
+
+
+@functools.cache
+def is_library(module_name: str) -> bool:
+    """Whether a module's functions are known by name or refused, rather than compiled."""
+    root = module_name.partition(".")[0]
+    if root not in sys.stdlib_module_names:
+        return root in ("numpy", "scipy", "adjoin")
+    file = getattr(sys.modules.get(root), "__file__", None)
+    return file is None or file.startswith(os.path.dirname(os.__file__))
+
+
+@functools.cache
+def is_plain_class(cls: Any) -> bool:
+    """Whether an instance is nothing but its attributes."""
+    if cls is SimpleNamespace:
+        return True
+    in_python = all(
+        base.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) == _HEAP_TYPE for base in cls.__mro__[:-1]
+    )
+    return (
+        in_python
+        and cls is not object
+        and cls.__new__ is object.__new__
+        and cls.__getattribute__ is object.__getattribute__
+        and not is_library(cls.__module__)
+    )
+
+
+def is_tuple_class(cls: object) -> bool:
+    """Whether it is `tuple` or a named tuple."""
+    return cls is tuple or (
+        isinstance(cls, type) and issubclass(cls, tuple) and hasattr(cls, "_fields")
+    )
+
+
+def is_frozen(cls: type) -> bool:
+    return bool(getattr(getattr(cls, "__dataclass_params__", None), "frozen", False))
+
+
+def is_container(value: object) -> bool:
+    cls: Any = type(value)
+    if isinstance(value, dict) and cls is dict:
+        return all(type(key) is str for key in value)
+    return cls is list or is_plain_class(cls)
+
+
+def is_float_array(value: object) -> bool:
+    return type(value) is np.ndarray and value.dtype.kind == "f"
+
+
+@functools.cache
+def slot_names(cls: type) -> tuple[str, ...]:
+    members = (item for base in cls.__mro__ for item in vars(base).items())
+    slots = (name for name, member in members if isinstance(member, MemberDescriptorType))
+    return tuple(name for name in slots if name != "__dict__")
+
+
+def contents(container: Any) -> dict[Any, Any]:
+    """A copy of a list's items by index, a dict's by key, or an instance's attributes by name."""
+    if type(container) is list:
+        return dict(enumerate(container))
+    if type(container) is dict:
+        return container.copy()
+    found = dict(getattr(container, "__dict__", ()))
+    for name in slot_names(container.__class__):
+        if (value := getattr(container, name, MISSING)) is not MISSING:
+            found[name] = value
+    return found
+
+
+def replace_contents(container: Any, new: dict[Any, Any]) -> None:
+    """Undoes `contents`. It runs none of the class's code, so it also fills a frozen instance."""
+    if type(container) is list:
+        container[:] = new.values()
+        return
+    slots = slot_names(container.__class__)
+    entries = container if type(container) is dict else getattr(container, "__dict__", {})
+    for key in entries.keys() - new.keys():
+        del entries[key]
+    for key, value in new.items():
+        if key in slots:
+            object.__setattr__(container, key, value)
+        else:
+            entries[key] = value
+
+
+def blank(cls: Any) -> Any:
+    """A container with no contents."""
+    return cls.__new__(cls)
+
+
+def make_tuple(cls: Any, members: Iterable[Any]) -> Any:
+    return tuple.__new__(cls, members)

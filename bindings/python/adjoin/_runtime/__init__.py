@@ -1,0 +1,1 @@
+"""Runs compiled programs: finds one for a call, moves values to and fro, and reports failures."""

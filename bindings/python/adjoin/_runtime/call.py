@@ -1,0 +1,264 @@
+"""One call of a function, in any mode."""
+
+import functools
+import struct
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import _adjoin
+from adjoin._compiler.entry import Ending
+from adjoin._compiler.program import Raise
+from adjoin._compiler.types import NEVER, Scalar, Type
+from adjoin._errors import AdjoinError
+from adjoin._runtime import cache, failures, memory
+from adjoin._runtime.mirror import Mirror
+from adjoin._runtime.plans import ACTIVE, DUPLICATED, RETAIN_TAPE, Mode, Plan, Wanted
+from adjoin._runtime.shadow_mirror import ShadowMirror, Snapshot
+from adjoin._runtime.structures import Zeros, at_path, with_float
+
+Shadows = dict[int, Any]  # by the index of the input: the function is 0, and its arguments follow
+
+_reused = 0
+
+
+def reused_plans() -> int:
+    """How often a thunk was found here, without asking the session."""
+    return _reused
+
+
+class Call:
+    def __init__(
+        self,
+        function: Any,
+        arguments: Sequence[Any],
+        keywords: dict[str, Any],
+        ending: Ending,
+        strided: bool = False,
+    ) -> None:
+        given = [function, *arguments, *keywords.values()]
+        self.compiled, self._scan, outside = cache.find(given, tuple(keywords), ending, strided)
+        self._inputs = given + outside
+        self._leaves: list[Any] = []
+        self._heap: _adjoin.Heap | None = None
+        self.zeros: Zeros | None = None  # knows the shadows given, and makes any that are lacking
+
+    @property
+    def result_type(self) -> Type:
+        return self.compiled.module.results[0]
+
+    @functools.cached_property
+    def _mirror(self) -> Mirror:
+        mirror = Mirror(self.compiled, self._scan)
+        mirror.arrays += [each for each in self._inputs if type(each) is np.ndarray]
+        return mirror
+
+    @functools.cached_property
+    def _shadows(self) -> ShadowMirror:
+        return ShadowMirror(self._mirror, self.zeros or Zeros(keep=False))
+
+    def primal(self, flags: int) -> tuple[Any, Any]:
+        """The result and the auxiliary data."""
+        plan = self._plan(Mode.PRIMAL, flags, (), False)
+        self._spread(plan, {})
+        return self._results(self._invoke(plan, self._leaves))
+
+    def forward(
+        self, flags: int, wanted: Wanted, shadows: Shadows, active_result: bool
+    ) -> tuple[Any, Any, Any]:
+        """The result, its tangent, and the auxiliary data."""
+        plan = self._plan(Mode.FORWARD, flags, wanted, active_result)
+        self._spread(plan, shadows)
+        leaves = self._separate(plan, self._invoke(plan, self._leaves))
+        result, aux = self._results(leaves[0])
+        return result, self._shadow_of(result, leaves, shadows, active_result), aux
+
+    def reverse(
+        self, flags: int, wanted: Wanted, shadows: Shadows, seeded: bool
+    ) -> tuple[Any, Any]:
+        """Both sweeps, for a result that is a float if it is `seeded`. It updates `shadows`."""
+        plan = self._plan(Mode.REVERSE, flags, wanted, seeded)
+        self._spread(plan, shadows)
+        entry = self._shadows.snapshot() if self._heap else None
+        seeds = [1.0] if seeded and plan.outputs else []
+        leaves = self._invoke(plan, self._leaves + seeds)
+        if entry:
+            entry.pull()
+        _add_gradients(plan, shadows, leaves[len(plan.outputs) :])
+        return self._results(leaves)
+
+    def augmented(
+        self, flags: int, wanted: Wanted, shadows: Shadows, active_result: bool
+    ) -> "Recording":
+        plan = self._plan(Mode.AUGMENTED, flags, wanted, active_result)
+        pullback = self._plan(Mode.PULLBACK, flags, wanted, active_result)
+        self._spread(plan, shadows)
+        # A seed belongs to where its float ends up, so the seeds wait in Python until the pullback.
+        entry = self._shadows.snapshot()
+        entry.clear_native()
+        tape, *outputs = self._invoke(plan, self._leaves)
+        leaves = self._separate(plan, outputs)
+        result, aux = self._results(leaves[0])
+        shadow = self._shadow_of(result, leaves, shadows, active_result)
+        entry.carry_floats_over()
+
+        visible = {index: path for path, index in self._paths(leaves[0])}
+        seed_paths = [visible.get(i) for i, how in enumerate(plan.outputs) if how == ACTIVE]
+        moments = entry, self._shadows.snapshot()
+        return Recording(self, pullback, tape, moments, seed_paths, (result, shadow, aux))
+
+    def pull_back(
+        self, plan: Plan, seeds: list[Any], tape: _adjoin.Tape, retain: bool
+    ) -> list[Any]:
+        try:
+            return plan.thunk.call([*self._leaves, *seeds, tape], self._heap, RETAIN_TAPE * retain)
+        except _adjoin.Failure as failure:
+            raise failures.translate(failure, self.compiled.program) from None
+
+    def shadow_arrays(self) -> list[Any]:
+        return self._shadows.arrays
+
+    def _paths(self, leaves: list[Any]) -> Any:
+        return memory.paths(self.result_type, leaves)
+
+    def _plan(self, *key: Any) -> Plan:
+        global _reused
+        plan: Plan | None = self.compiled.plans.get(key)
+        if plan is None:
+            plan = self.compiled.plans[key] = Plan(self.compiled, *key)
+        else:
+            _reused += 1
+        return plan
+
+    def _spread(self, plan: Plan, shadows: Shadows) -> None:
+        leaves, inputs = self._leaves, self._inputs
+        for index, type_, shadowed in plan.inputs:
+            if type_ is None:
+                leaves += (inputs[index], shadows[index]) if shadowed else (inputs[index],)
+            elif not shadowed:
+                self._mirror.spread(type_, inputs[index], leaves)
+            else:
+                primal: list[Any] = []
+                shadow: list[Any] = []
+                self._mirror.spread(type_, inputs[index], primal)
+                self._shadows.spread(type_, inputs[index], shadows[index], shadow)
+                for *pair, follows in zip(primal, shadow, shadowed, strict=True):
+                    leaves += pair[: 1 + follows]
+        if plan.needs_heap:
+            self._heap = self._mirror.require_heap()
+            self._shadows.write_records()
+
+    def _invoke(self, plan: Plan, leaves: list[Any]) -> list[Any]:
+        try:
+            return plan.thunk.call(leaves, self._heap, 0)
+        except _adjoin.Failure as failure:
+            raise failures.translate(failure, self.compiled.program, self._follow_recipe) from None
+        finally:
+            if self._heap:
+                self._mirror.write_back()
+
+    def _follow_recipe(self, how: Raise) -> BaseException:
+        assert how.recipe is not None
+        program = self.compiled.program
+        sized = [place for place, value in program.places.items() if value.type.size]
+        words = [0] * program.quotes.count
+        if program.quotes in sized:
+            words = self._inputs[sized.index(program.quotes) - len(sized)].tolist()
+        leaves = [
+            _from_bits(leaf, word)
+            for (leaf, _), word in zip(how.recipe.leaves, words[how.first_quote :], strict=False)
+        ]
+        error: BaseException = self._mirror.build(how.recipe, leaves)
+        return error
+
+    def _separate(self, plan: Plan, outputs: list[Any]) -> tuple[list[Any], list[Any]]:
+        """The leaves of the results, and those of their shadows."""
+        stream = iter(self._mirror.adopt(outputs))
+        pairs = [
+            (next(stream), next(stream) if how >= DUPLICATED else None) for how in plan.outputs
+        ]
+        return [primal for primal, _ in pairs], [shadow for _, shadow in pairs]
+
+    def _results(self, leaves: list[Any]) -> tuple[Any, Any]:
+        result, aux = self.compiled.module.results
+        if aux is NEVER and isinstance(result, Scalar):
+            return result.cls(leaves[0]), None
+        mirror = self._mirror
+        mirror.adopt(leaves)
+        value = mirror.build(result, leaves)
+        extra = None if aux is NEVER else mirror.build(aux, leaves, len(result.leaves))
+        mirror.read_records()
+        return value, extra
+
+    def _shadow_of(
+        self, result: Any, leaves: tuple[list[Any], list[Any]], shadows: Shadows, is_active: bool
+    ) -> Any:
+        arrays = [each for each in shadows.values() if type(each) is np.ndarray]
+        self._mirror.arrays += arrays
+        self._shadows.arrays += arrays
+        shadow = self._shadows.build(self.result_type, result, leaves) if is_active else None
+        self._shadows.read_records()
+        return shadow
+
+
+def _from_bits(leaf: Type, word: int) -> Any:
+    if isinstance(leaf, Scalar) and leaf.kind in "fu":
+        return struct.unpack("=d" if leaf.is_float else "=Q", struct.pack("=q", word))[0]
+    return word
+
+
+def _add_gradients(plan: Plan, shadows: Shadows, gradients: Sequence[float]) -> None:
+    for (index, path), gradient in zip(plan.gradients, gradients, strict=True):
+        if path is not None:
+            total = at_path(shadows[index], path) + gradient
+            shadows[index] = with_float(shadows[index], path, total)
+
+
+class Recording:
+    """A forward sweep that waits for its pullback. It keeps the arguments and shadows alive."""
+
+    def __init__(
+        self,
+        call: Call,
+        plan: Plan,
+        tape: _adjoin.Tape,
+        moments: tuple[Snapshot, Snapshot],
+        seed_paths: list[tuple[int, ...] | None],
+        outcome: tuple[Any, Any, Any],
+    ) -> None:
+        self._call: Call | None = call
+        self._tape: _adjoin.Tape | None = tape
+        self._plan, self._seed_paths = plan, seed_paths
+        self._entry, self._exit = moments
+        self.result, self.shadow, self.aux = outcome
+        self.lock = threading.Lock()  # for whoever seeds it and pulls it back
+
+    def check_unspent(self) -> Call:
+        if self._call is None:
+            raise AdjoinError(
+                "this tape has already been pulled back. To use one again, pass retain=True."
+            )
+        return self._call
+
+    def reset(self) -> None:
+        """Zeroes every shadow, and gives it the structure that it had after the forward sweep."""
+        for array in self.check_unspent().shadow_arrays():
+            array[...] = 0
+        self._entry.clear_native()
+        self._exit.restore()
+
+    def pull_back(self, seed: Any, shadows: Shadows, retain: bool) -> None:
+        """`seed` has the floats that the result holds by value. It updates `shadows`."""
+        call = self.check_unspent()
+        assert self._tape is not None
+        seeds = [0.0 if path is None else at_path(seed, path) for path in self._seed_paths]
+        self._exit.push()
+        try:
+            gradients = call.pull_back(self._plan, seeds, self._tape, retain)
+            self._entry.pull()
+        finally:
+            if not retain:
+                self._call = self._tape = None
+        _add_gradients(self._plan, shadows, gradients)

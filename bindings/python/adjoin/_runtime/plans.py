@@ -1,0 +1,109 @@
+"""A thunk for a program, with the order in which a call's leaves go in and come out."""
+
+import enum
+from collections.abc import Sequence
+from typing import Final
+
+import _adjoin
+from adjoin._compiler.types import Array, Record, Scalar, Type
+from adjoin._runtime import failures, memory
+from adjoin._runtime.cache import Compiled, compiling
+
+STRICT: Final = 1
+DISPOSABLE_SHADOWS: Final = 2
+RETAIN_TAPE: Final = 1
+
+
+class Mode(enum.IntEnum):
+    PRIMAL = 0
+    FORWARD = 1
+    REVERSE = 2
+    AUGMENTED = 3
+    PULLBACK = 4
+
+
+# adjoin_activity. An input is constant or duplicated, and the activities of its leaves follow.
+CONST: Final = 0
+ACTIVE: Final = 1
+DUPLICATED: Final = 2
+NO_NEED: Final = 3
+
+Wanted = tuple[
+    tuple[int, int], ...
+]  # the index and the activity of each input that is not constant
+
+
+def _format(leaf: Type) -> str:
+    return f"A{leaf.rank}" if isinstance(leaf, Array) else memory.letter(leaf)
+
+
+def _formats(leaves: Sequence[tuple[Type, int]]) -> list[str]:
+    """A duplicated leaf is followed by its shadow."""
+    return [_format(leaf) for leaf, how in leaves for _ in range(1 + (how >= DUPLICATED))]
+
+
+def _by_value(leaves: Sequence[tuple[Type, int]]) -> list[str]:
+    return [_format(leaf) for leaf, how in leaves if how == ACTIVE]
+
+
+class Plan:
+    def __init__(
+        self, compiled: Compiled, mode: Mode, flags: int, wanted: Wanted, active_result: bool
+    ) -> None:
+        def with_activities(type_: Type, how: int) -> list[tuple[Type, int]]:
+            return [(leaf, _activity(compiled, mode, leaf, how)) for leaf, _ in type_.leaves]
+
+        inputs = [
+            with_activities(t, dict(wanted).get(i, CONST)) for i, t in enumerate(compiled.inputs)
+        ]
+        result, aux = compiled.module.results
+        outputs = with_activities(result, DUPLICATED * active_result) + with_activities(aux, CONST)
+        arguments = [each for leaves in inputs for each in leaves]
+
+        # For each input that has leaves: its index, its type unless it is passed as it is, and
+        # which of its leaves are followed by a shadow, unless none is.
+        self.inputs: list[tuple[int, Type | None, list[bool]]] = []
+        # For each gradient that is returned: its input, and its path there if Python can see it.
+        self.gradients: list[tuple[int, tuple[int, ...] | None]] = []
+        for i, (type_, leaves) in enumerate(zip(compiled.inputs, inputs, strict=True)):
+            if leaves:
+                shadowed = [how >= DUPLICATED for _, how in leaves]
+                as_is = isinstance(type_, Scalar | Array)
+                self.inputs.append((i, None if as_is else type_, shadowed * any(shadowed)))
+            visible = {index: path for path, index in memory.paths(type_, ())}
+            self.gradients += [
+                (i, visible.get(k)) for k, (_, how) in enumerate(leaves) if how == ACTIVE
+            ]
+        self.outputs = [how for _, how in outputs]
+        self.needs_heap = any(isinstance(leaf, Record) for leaf, _ in (*arguments, *outputs))
+        self.thunk = _thunk(compiled, mode, flags, arguments, outputs)
+
+
+def _activity(compiled: Compiled, mode: Mode, leaf: Type, how: int) -> int:
+    if how == CONST or not compiled.is_differentiable(leaf):
+        return CONST
+    if isinstance(leaf, Scalar):
+        return DUPLICATED if mode is Mode.FORWARD else ACTIVE
+    return how if isinstance(leaf, Array) else DUPLICATED  # A record is always written back.
+
+
+def _thunk(
+    compiled: Compiled,
+    mode: Mode,
+    flags: int,
+    arguments: list[tuple[Type, int]],
+    outputs: list[tuple[Type, int]],
+) -> _adjoin.Thunk:
+    given, made = _formats(arguments), _formats(outputs)
+    if mode is Mode.REVERSE:
+        given, made = given + _by_value(outputs), made + _by_value(arguments)
+    elif mode is Mode.AUGMENTED:
+        made = ["T", *made]
+    elif mode is Mode.PULLBACK:
+        given, made = [*given, *_by_value(outputs), "T"], _by_value(arguments)
+    activities = [how for _, how in arguments], [how for _, how in outputs]
+    try:
+        with compiling:
+            return _adjoin.Thunk(compiled.method, mode, flags, *activities, given, made)
+    except _adjoin.Failure as failure:
+        raise failures.translate(failure, compiled.program) from None

@@ -1,0 +1,273 @@
+"""Shadows as Python objects: makes them, checks them against their primals, and seeds them.
+
+Containers are walked from a work list, since a chain of objects can be longer than Python's stack.
+"""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+from numpy.typing import NDArray
+
+import _adjoin
+from adjoin._compiler.scan import members_of
+from adjoin._errors import ShadowError, UnsupportedError
+from adjoin._objects import (
+    DTYPES,
+    FLOATS,
+    blank,
+    contents,
+    is_container,
+    is_float_array,
+    is_tuple_class,
+    make_tuple,
+    replace_contents,
+)
+
+Path = tuple[int, ...]  # into nested tuples
+_ALIGNMENT = 64
+_MOST_EXACT_TESTS = 16  # arrays in one range of addresses that are compared pair by pair
+
+
+class Copier:
+    """Copies structures, keeping their sharing and cycles."""
+
+    def __init__(self, leaf: Callable[[Any], Any]) -> None:
+        self._leaf = leaf
+        self.copies: dict[int, tuple[Any, Any]] = {}  # by id: the original and its copy
+        self._pending: list[tuple[Any, Any]] = []
+
+    def of(self, value: Any) -> Any:
+        copy = self._shallow(value)
+        while self._pending:
+            original, empty = self._pending.pop()
+            replace_contents(empty, {k: self._shallow(v) for k, v in contents(original).items()})
+        return copy
+
+    def _shallow(self, value: Any) -> Any:
+        cls = type(value)
+        if cls in FLOATS:
+            return self._leaf(value)
+        if id(value) in self.copies:
+            return self.copies[id(value)][1]
+        if cls is np.ndarray:
+            copy = self._leaf(value)
+        elif is_container(value):
+            copy = blank(cls)
+            self._pending.append((value, copy))
+        elif (struct := members_of(value)) is not None:
+            # A bound method is a leaf, but what it holds may need a shadow behind the scenes.
+            members = [self._shallow(member) for member in struct[1]]
+            return make_tuple(cls, members) if is_tuple_class(cls) else self._leaf(value)
+        else:
+            return self._leaf(value)
+        self.copies[id(value)] = value, copy
+        return copy
+
+
+class Zeros(Copier):
+    """Makes shadows. A leaf that is not a float becomes None, or with `keep` stays as it is."""
+
+    def __init__(self, keep: bool) -> None:
+        super().__init__(_zero_or_same if keep else _zero_or_none)
+
+    def of_all(self, values: Sequence[Any]) -> list[Any]:
+        """Where arrays share memory, their shadows share memory in the same way."""
+        known = self.copies.copy()
+        shadows = [self.of(value) for value in values]
+        if len(self.copies) - len(known) > 1:
+            new = itertools.islice(self.copies.values(), len(known), None)
+            arrays = [original for original, _ in new if is_float_array(original)]
+            if not _adjoin.are_apart(arrays):
+                self.copies = known | {id(a): (a, zero) for a, zero in _overlapping_zeros(arrays)}
+                shadows = [self.of(value) for value in values]
+        return shadows
+
+
+def _zero_or_none(leaf: Any) -> Any:
+    if type(leaf) in FLOATS:
+        return type(leaf)(0)
+    if not is_float_array(leaf):
+        return None
+    if leaf.dtype.str not in DTYPES or not leaf.flags.aligned:
+        raise UnsupportedError(
+            f"cannot differentiate with respect to an array of dtype {leaf.dtype}"
+            f"{'' if leaf.flags.aligned else ' that is not aligned'}\n"
+            "Copy it with astype(np.float32) or astype(np.float64)."
+        )
+    return _adjoin.zeros_like(leaf)
+
+
+def _zero_or_same(leaf: Any) -> Any:
+    zero = _zero_or_none(leaf)
+    return leaf if zero is None else zero
+
+
+def _overlapping_zeros(arrays: list[NDArray[Any]]) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
+    """A shadow for each array that shares elements with another."""
+    groups: list[list[NDArray[Any]]] = []
+    end = 0
+    for array in sorted((each for each in arrays if each.size), key=byte_bounds):
+        low, high = byte_bounds(array)
+        if low >= end:
+            groups.append([])
+        groups[-1].append(array)
+        end = max(end, high)
+    for group in groups:
+        pairs = itertools.combinations(group, 2)
+        if len(group) > _MOST_EXACT_TESTS or any(np.shares_memory(a, b) for a, b in pairs):
+            low, high = byte_bounds(group[0])[0], max(byte_bounds(each)[1] for each in group)
+            buffer = np.zeros(high - low + _ALIGNMENT, np.uint8)
+            shift = (low - buffer.ctypes.data) % _ALIGNMENT - low
+            for each in group:
+                offset = each.ctypes.data + shift
+                yield each, np.ndarray(each.shape, each.dtype, buffer, offset, each.strides)
+
+
+def copy_of(gradients: Any) -> Any:
+    return Copier(lambda leaf: leaf.copy("K") if type(leaf) is np.ndarray else leaf).of(gradients)
+
+
+def leaves_of(value: Any) -> list[Any]:
+    found: list[Any] = []
+    Copier(found.append).of(value)
+    return found
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) or (isinstance(value, np.ndarray) and value.ndim == 0)
+
+
+def _describe(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return f"an array of {value.dtype} with shape {value.shape}"
+    if isinstance(value, tuple | list):
+        return f"a {type(value).__name__} of length {len(value)}"
+    if is_container(value):
+        return f"a {type(value).__name__} with {', '.join(contents(value)) or 'nothing'}"
+    return "None" if value is None else f"a {type(value).__name__}"
+
+
+def _mismatch(where: str, want: Any, got: Any) -> ShadowError:
+    return ShadowError(f"{where} must be {_describe(want)}, but is {_describe(got)}")
+
+
+def _parts(value: Any) -> dict[Any, Any]:
+    return dict(enumerate(value)) if isinstance(value, tuple) else contents(value)
+
+
+def _step(where: str, owner: object, key: object) -> str:
+    """A path in a long chain of objects is cut short."""
+    where = where if len(where) < 200 else f"{where[:100]}...{where[-50:]}"
+    return f"{where}[{key!r}]" if isinstance(owner, tuple | list | dict) else f"{where}.{key}"
+
+
+def pair_up(primal: Any, shadow: Any, where: str, zeros: Zeros) -> bool:
+    """Checks a shadow that the user made, and enters its parts in `zeros`.
+
+    The result says whether every array is laid out as its primal is.
+    """
+    alike, pending = True, [(primal, shadow, where)]
+    seen = set()
+    while pending:
+        want, got, where = pending.pop()
+        if type(want) in FLOATS and not isinstance(got, Real):
+            raise _mismatch(where, want, got)
+        if is_float_array(want):
+            if type(got) is not np.ndarray or (got.dtype, got.shape) != (want.dtype, want.shape):
+                raise _mismatch(where, want, got)
+            if not (got.flags.writeable and got.flags.aligned):
+                raise ShadowError(f"{where} must be writable and aligned")
+            alike &= _adjoin.classify(want) & 3 == _adjoin.classify(got) & 3
+            zeros.copies.setdefault(id(want), (want, got))
+        elif (is_tuple_class(type(want)) or is_container(want)) and (id(want), id(got)) not in seen:
+            seen.add((id(want), id(got)))
+            if type(got) is not type(want) or _parts(got).keys() != _parts(want).keys():
+                raise _mismatch(where, want, got)
+            zeros.copies.setdefault(id(want), (want, got))
+            theirs = _parts(got)
+            pending += [(v, theirs[k], _step(where, want, k)) for k, v in _parts(want).items()]
+    return alike
+
+
+class Seeder:
+    """Puts a tangent or a cotangent, which is the user's, into a shadow of the binding's own.
+
+    None stands for zero. Tangents are assigned, and cotangents are added: an array that is returned
+    twice takes both.
+    """
+
+    def __init__(self, assign: bool) -> None:
+        self._assign = assign
+        self._seen: dict[tuple[int, int], object] = {}
+        self._pending: list[tuple[Any, Any, str]] = []
+        self._arrays: list[tuple[NDArray[Any], NDArray[Any]]] = []
+
+    def seed(self, shadow: Any, given: Any, where: str) -> Any:
+        """The seeded shadow. Only floats and tuples are made anew."""
+        seeded = self._shallow(shadow, given, where)
+        while self._pending:
+            container, theirs, where = self._pending.pop()
+            replace_contents(container, self._members(container, theirs, where))
+        return seeded
+
+    def is_consistent(self) -> bool:
+        """Whether shared memory was given one tangent."""
+        containers = [shadow for shadow, _ in self._seen]
+        return len(set(containers)) == len(containers) and (
+            _adjoin.are_apart([shadow for shadow, _ in self._arrays])
+            or all(np.array_equal(a, b.astype(a.dtype), equal_nan=True) for a, b in self._arrays)
+        )
+
+    def _members(self, shadow: Any, given: Any, where: str) -> dict[Any, Any]:
+        sequences = isinstance(shadow, tuple | list) and isinstance(given, tuple | list)
+        if not sequences and type(given) is not type(shadow):
+            raise _mismatch(where, shadow, given)
+        ours, theirs = _parts(shadow), _parts(given)
+        if ours.keys() != theirs.keys():
+            raise _mismatch(where, shadow, given)
+        return {k: self._shallow(v, theirs[k], _step(where, shadow, k)) for k, v in ours.items()}
+
+    def _shallow(self, shadow: Any, given: Any, where: str) -> Any:
+        if given is None:
+            return shadow
+        if type(shadow) in FLOATS:
+            if not _is_number(given):
+                raise _mismatch(where, shadow, given)
+            return type(shadow)(given if self._assign else shadow + given)
+        if is_float_array(shadow):
+            self._seed_array(shadow, given, where)
+        elif is_tuple_class(type(shadow)):
+            return make_tuple(type(shadow), self._members(shadow, given, where).values())
+        elif is_container(shadow) and (id(shadow), id(given)) not in self._seen:
+            self._seen[id(shadow), id(given)] = given
+            self._pending.append((shadow, given, where))
+        return shadow
+
+    def _seed_array(self, shadow: NDArray[Any], given: Any, where: str) -> None:
+        array = np.asarray(given)
+        if array.shape != shadow.shape or array.dtype.kind not in "fiub":
+            raise _mismatch(where, shadow, given)
+        if self._assign:
+            shadow[...] = array
+            self._arrays.append((shadow, array))
+        else:
+            shadow += array
+
+
+def at_path(value: Any, path: Path) -> Any:
+    for index in path:
+        value = value[index]
+    return value
+
+
+def with_float(value: Any, path: Path, number: float) -> Any:
+    """`value`, with the float at `path` replaced by one of the same class."""
+    if not path:
+        return type(value)(number) if type(value) in FLOATS else number
+    members = list(value)
+    members[path[0]] = with_float(members[path[0]], path[1:], number)
+    return make_tuple(type(value), members)

@@ -1,0 +1,245 @@
+"""The functional transforms: grad, value_and_grad, vjp, jvp and jit."""
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec, TypeVar, cast
+
+import numpy as np
+
+import _adjoin
+from adjoin._compiler.entry import Ending
+from adjoin._compiler.scan import PRIMAL_OF_JIT
+from adjoin._errors import ActivityError, ShadowError
+from adjoin._objects import FLOATS, is_float_array
+from adjoin._runtime.cache import parameter_names
+from adjoin._runtime.call import Call, Recording, Shadows
+from adjoin._runtime.plans import DISPOSABLE_SHADOWS, DUPLICATED, STRICT
+from adjoin._runtime.structures import Seeder, Zeros, copy_of, leaves_of
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def jit(function: Callable[P, R], *, strict: bool = False) -> Callable[P, R]:
+    """Compiles `function` to native code, with no derivative.
+
+    `strict` turns off contraction, reassociation and vector math.
+    """
+    check_callable(function)
+    ending, flags = Ending(), STRICT * bool(strict)
+
+    @functools.wraps(function, updated=())
+    def compiled(*args: P.args, **kwargs: P.kwargs) -> R:
+        return cast(R, Call(function, args, kwargs, ending).primal(flags)[0])
+
+    setattr(compiled, PRIMAL_OF_JIT, function)
+    return compiled
+
+
+def value_and_grad(
+    function: Callable[..., Any],
+    argnums: int | Sequence[int] = 0,
+    *,
+    has_aux: bool = False,
+    strict: bool = False,
+) -> Callable[..., tuple[Any, Any]]:
+    """Makes a function that returns `(value, gradient)`, where the value must be a scalar.
+
+    A gradient has the structure and dtype of its argument as it was on entry, with None for a leaf
+    that is not a float. If `argnums` is a tuple, so is the gradient. With `has_aux`, `function`
+    returns `(value, aux)`, and the result is `((value, aux), gradient)`.
+    """
+    check_callable(function)
+    several = isinstance(argnums, Sequence)
+    numbers = tuple(map(operator.index, argnums if isinstance(argnums, Sequence) else [argnums]))
+    ending, flags = Ending(True, bool(has_aux)), DISPOSABLE_SHADOWS | STRICT * bool(strict)
+
+    @functools.cache
+    def select(count: int) -> tuple[list[int], tuple[tuple[int, int], ...]]:
+        if not all(-count <= number < count for number in numbers):
+            raise TypeError(f"argnums is {argnums}, but {count} positional argument(s) were given")
+        positions = [number % count for number in numbers]
+        if len(set(positions)) < len(positions):
+            raise ValueError(f"argnums {argnums} names an argument twice")
+        return positions, tuple((position + 1, DUPLICATED) for position in positions)
+
+    @functools.wraps(function, updated=())
+    def differentiated(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
+        positions, wanted = select(len(args))
+        call = Call(function, args, kwargs, ending)
+        shadows = _plain_zeros(args, positions) or _zeros(call, function, args, positions)
+        value, aux = call.reverse(flags, wanted, shadows, seeded=True)
+        gradients = tuple(shadows.values())
+        return (value, aux) if has_aux else value, gradients if several else gradients[0]
+
+    return differentiated
+
+
+def _plain_zeros(args: Sequence[Any], positions: list[int]) -> Shadows | None:
+    """The usual case, made quickly: floats, and arrays of them in memory of their own."""
+    shadows, arrays = {}, []
+    for position in positions:
+        value = args[position]
+        if type(value) is np.ndarray and value.dtype in _FLOAT_DTYPES and value.flags.aligned:
+            arrays.append(value)
+            shadows[position + 1] = _adjoin.zeros_like(value)
+        elif type(value) in FLOATS:
+            shadows[position + 1] = type(value)(0)
+        else:
+            return None
+    return shadows if len(arrays) < 2 or _adjoin.are_apart(arrays) else None
+
+
+_FLOAT_DTYPES = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+def _zeros(call: Call, function: Any, args: Sequence[Any], positions: list[int]) -> Shadows:
+    call.zeros = Zeros(keep=False)
+    zeros = call.zeros.of_all([args[position] for position in positions])
+    for position in positions:
+        if not _has_derivative(call, position + 1) and leaves_of(args[position]):
+            name = parameter_names(function, len(args))[position]
+            raise no_floats(function, f"the argument `{name}`", args[position])
+    return {position + 1: zero for position, zero in zip(positions, zeros, strict=True)}
+
+
+def _has_derivative(call: Call, index: int) -> bool:
+    compiled = call.compiled
+    return any(compiled.is_differentiable(leaf) for leaf, _ in compiled.inputs[index].leaves)
+
+
+def grad(
+    function: Callable[..., Any],
+    argnums: int | Sequence[int] = 0,
+    *,
+    has_aux: bool = False,
+    strict: bool = False,
+) -> Callable[..., Any]:
+    """As `value_and_grad`, without the value. With `has_aux` the result is `(gradient, aux)`."""
+    both = value_and_grad(function, argnums, has_aux=has_aux, strict=strict)
+
+    @functools.wraps(function, updated=())
+    def differentiated(*args: Any, **kwargs: Any) -> Any:
+        value, gradient = both(*args, **kwargs)
+        return (gradient, value[1]) if has_aux else gradient
+
+    return differentiated
+
+
+class Pullback:
+    """Takes a cotangent with the result's structure, and gives a gradient for each argument."""
+
+    def __init__(self, recording: Recording, zeros: Shadows) -> None:
+        self._recording, self._zeros = recording, zeros
+        self._used = False
+
+    def __call__(self, cotangent: Any, *, retain: bool = False) -> tuple[Any, ...]:
+        """It can be called once, unless `retain` is true."""
+        recording = self._recording
+        with recording.lock:
+            recording.check_unspent()
+            if self._used:
+                recording.reset()
+            self._used = True
+            seed = Seeder(assign=False).seed(recording.shadow, cotangent, "the cotangent")
+            shadows = self._zeros.copy()
+            recording.pull_back(seed, shadows, retain)
+            gradients = tuple(shadows.values())
+            return copy_of(gradients) if retain else gradients
+
+
+def vjp(
+    function: Callable[..., Any], *args: Any, has_aux: bool = False, strict: bool = False
+) -> tuple[Any, ...]:
+    """Runs `function`, and returns `(result, pullback)`, or with `has_aux` also the aux after them.
+
+    The arguments may be overwritten or dropped before the pullback is called.
+    """
+    check_callable(function)
+    call = Call(function, args, {}, Ending(False, bool(has_aux)))
+    call.zeros = Zeros(keep=False)
+    shadows = dict(enumerate(call.zeros.of_all(args), 1))
+    wanted = tuple((index, DUPLICATED) for index in shadows)
+    flags = DISPOSABLE_SHADOWS | STRICT * bool(strict)
+    recording = call.augmented(flags, wanted, shadows, active_result=True)
+    outcome = recording.result, Pullback(recording, shadows), recording.aux
+    recording.result = recording.aux = None
+    return outcome if has_aux else outcome[:2]
+
+
+def jvp(
+    function: Callable[..., Any],
+    args: Sequence[Any],
+    tangents: Sequence[Any],
+    *,
+    has_aux: bool = False,
+    strict: bool = False,
+) -> tuple[Any, ...]:
+    """Returns `(result, tangent)`, or with `has_aux` also the aux after them.
+
+    A tangent has its argument's structure, and None holds an argument constant. The tangents are
+    not written to.
+    """
+    check_callable(function)
+    if not isinstance(args, tuple | list) or not isinstance(tangents, tuple | list):
+        raise TypeError("jvp takes a tuple of arguments and a tuple of tangents")
+    if len(args) != len(tangents):
+        raise ShadowError(f"jvp got {len(args)} argument(s) but {len(tangents)} tangent(s)")
+    call = Call(function, args, {}, Ending(False, bool(has_aux)))
+    call.zeros = Zeros(keep=False)
+    moving = [i for i, tangent in enumerate(tangents) if tangent is not None]
+    for i in moving:
+        if not _has_derivative(call, i + 1) and any(map(_is_nonzero, leaves_of(tangents[i]))):
+            name = parameter_names(function, len(args))[i]
+            raise no_floats(function, f"the argument `{name}`", args[i])
+    shadows = _seeded(call.zeros, args, tangents, moving)
+    if shadows is None:  # Memory that is only read may move differently under each of its names.
+        shadows = {}
+        for i in moving:
+            if (own := _seeded(Zeros(keep=False), args, tangents, [i])) is None:
+                raise ShadowError(f"tangent {i} gives two values to memory that appears twice")
+            shadows |= own
+    wanted = tuple((index, DUPLICATED) for index in shadows)
+    outcome = call.forward(STRICT * bool(strict), wanted, shadows, active_result=True)
+    return outcome if has_aux else outcome[:2]
+
+
+def _is_nonzero(leaf: Any) -> bool:
+    return (type(leaf) in FLOATS or is_float_array(leaf)) and bool(np.any(leaf))
+
+
+def _seeded(
+    zeros: Zeros, args: Sequence[Any], tangents: Sequence[Any], positions: list[int]
+) -> Shadows | None:
+    seeder = Seeder(assign=True)
+    shadows = {
+        i + 1: seeder.seed(zero, tangents[i], f"tangents[{i}]")
+        for i, zero in zip(positions, zeros.of_all([args[i] for i in positions]), strict=True)
+    }
+    return shadows if seeder.is_consistent() else None
+
+
+def make_zero(value: R) -> R:
+    """A copy of `value` in which every float is zero. It keeps classes, sharing and cycles."""
+    return cast(R, Zeros(keep=True).of_all([value])[0])
+
+
+def check_callable(function: object) -> None:
+    if not callable(function):
+        raise TypeError(f"expected a function, but got a {type(function).__name__}")
+
+
+def title(function: Any) -> str:
+    """The function's name, and where it is defined."""
+    name = getattr(function, "__name__", type(function).__name__)
+    code = getattr(getattr(function, PRIMAL_OF_JIT, function), "__code__", None)
+    return f"{name} ({code.co_filename}:{code.co_firstlineno})" if code else name
+
+
+def no_floats(function: Any, what: str, value: object) -> ActivityError:
+    kind = f"an array of {value.dtype}" if isinstance(value, np.ndarray) else type(value).__name__
+    return ActivityError(
+        f"cannot differentiate {title(function)} with respect to {what}, which is {kind} and holds "
+        "no float32 or float64 that Adjoin can see. Pass floats, or hold it constant."
+    )

@@ -1,0 +1,89 @@
+// Creates the session with its one hook, and turns its errors into Python exceptions.
+#include "session.h"
+
+#include <unistd.h>
+
+#include <string_view>
+
+namespace adjoin::python {
+namespace {
+
+// Taking the GIL from a busy thread costs 5 ms, so it is done far less often than that.
+constexpr std::chrono::milliseconds signal_interval{50};
+
+nb::handle failure_class() {
+  static const nb::handle failure = PyErr_NewException("_adjoin.Failure", nullptr, nullptr);
+  return failure;
+}
+
+int safepoint(void* host, void** /*raised*/) {
+  return host == nullptr || static_cast<Unlocked*>(host)->run_signal_handlers() ? 0 : 1;
+}
+
+adjoin_session* create_session() {
+  adjoin_hooks hooks{};
+  hooks.size = sizeof hooks;
+  hooks.safepoint = safepoint;
+  adjoin_session_options options{};
+  options.size = sizeof options;
+  options.hooks = &hooks;
+  adjoin_session* created = nullptr;
+  adjoin_error* error = nullptr;
+  const adjoin_status status = adjoin_session_create(&options, &created, &error);
+  raise_unless_ok(status, error);
+  return created;
+}
+
+nb::object decode(std::string_view text) {
+  return nb::steal(
+      PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace"));
+}
+
+}  // namespace
+
+adjoin_session* session() {
+  // NOLINTNEXTLINE(*-avoid-non-const-global-variables): the C interface takes it so.
+  static adjoin_session* const only = create_session();
+  return only;
+}
+
+void define_failure(nb::module_& module) { module.attr("Failure") = failure_class(); }
+
+void raise_unless_ok(adjoin_status status, adjoin_error* error) {
+  if (status == ADJOIN_OK) return;
+  const Handle<adjoin_error, adjoin_error_free> owned(error);
+  if (PyErr_Occurred() != nullptr) throw nb::python_error();
+  if (error == nullptr) throw std::bad_alloc();
+  nb::list locations;
+  for (std::size_t depth = 0; const auto* at = adjoin_error_location(error, depth); ++depth) {
+    locations.append(nb::make_tuple(decode(at->file), at->line, at->column));
+  }
+  const nb::tuple details = nb::make_tuple(static_cast<int>(status), adjoin_error_code(error),
+                                           decode(adjoin_error_message(error)), locations);
+  PyErr_SetObject(failure_class().ptr(), details.ptr());
+  throw nb::python_error();
+}
+
+bool Unlocked::run_signal_handlers() {
+  const auto now = std::chrono::steady_clock::now();
+  if (now < next_check_) return true;
+  const bool first = next_check_ == std::chrono::steady_clock::time_point();
+  next_check_ = now + signal_interval;
+  if (first) return true;  // A short call never takes the GIL, and one with no loop reads no clock.
+  lock();
+  const bool quiet = PyErr_CheckSignals() == 0;
+  thread_ = PyEval_SaveThread();
+  return quiet;
+}
+
+void Unlocked::lock() {
+  try {
+    PyEval_RestoreThread(thread_);
+  } catch (...) {
+    // An interpreter that is exiting ends its daemon threads by unwinding them, which would abort
+    // in the frames above. The thread waits for the process to end instead.
+    for (;;) pause();
+  }
+}
+
+}  // namespace adjoin::python
