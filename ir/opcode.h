@@ -9,7 +9,7 @@ namespace adjoin::ir {
 
 enum class Effect : std::uint8_t {
   none,       // a function of its operands, safe to run anywhere
-  view,       // as `none`, but valid only after the checks that precede it
+  view,       // as `none`, but it must not run where it would not have
   reads,      // reads the memory of its first operand
   writes,     // writes the memory of its first operand
   allocates,  // gives new memory
@@ -34,7 +34,8 @@ enum class Effect : std::uint8_t {
   X(wrap, "wrap", none)                       /* index, size */                                    \
   X(scale, "scale", none)                     /* derivative, factor */                             \
   X(select, "select", none)                   /* condition, if true, if false */                   \
-  X(convert, "convert", none) X(bitcast, "bitcast", none)                                          \
+  X(convert, "convert", none)                                                                      \
+  X(bitcast, "bitcast", view)                 /* may be refused where it stands */                 \
   X(primitive, "primitive", none)             /* written by the primitive's own name */            \
   X(stop_gradient, "stop_gradient", none)     /* a float */                                        \
   X(tuple, "tuple", none)                     /* members... */                                     \

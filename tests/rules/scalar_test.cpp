@@ -1,0 +1,100 @@
+// Every row of the table, in both modes, against finite differences; and the values chosen at
+// edges.
+#include "rules/scalar.h"
+
+#include <doctest/doctest.h>
+
+#include <cmath>
+#include <limits>
+#include <string>
+
+#include "tests/support/prepared.h"
+
+namespace adjoin::testing {
+namespace {
+
+using ad::Mode;
+using doctest::Approx;
+using Numbers = std::vector<double>;
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+// A function of %a, %b and %c that returns %y.
+std::string function(const std::string& body) {
+  return "func @f(%a: f64, %b: f64, %c: f64) -> f64 {\n" + body + "\nreturn %y\n}\n";
+}
+
+Numbers gradient(const std::string& body, const Numbers& x, double seed = 1) {
+  const Numbers results =
+      Prepared(function(body), signature(Mode::reverse, "aaa:a"))({x[0], x[1], x[2], seed});
+  return {results.begin() + 1, results.end()};
+}
+
+double tangent(const std::string& body, const Numbers& x, const Numbers& dx) {
+  Prepared thunk(function(body), signature(Mode::forward, "ddd:d"));
+  return thunk({x[0], dx[0], x[1], dx[1], x[2], dx[2]})[1];
+}
+
+TEST_CASE("each rule agrees with a central difference, in both modes") {
+  for (const rules::ScalarRule& rule : rules::scalar_rules()) {
+    const auto arity = static_cast<std::size_t>(rule.primitive.arity);
+    const std::string body =
+        "%y = " + std::string(rule.primitive.name) + std::string(" %a, %b, %c", (4 * arity) - 1);
+    REQUIRE(!rule.points.empty());
+    for (const auto& point : rule.points) {
+      const Numbers x(point.begin(), point.end());
+      for (std::size_t k = 0; k < arity; ++k) {
+        const double step = 1e-6 * std::max(std::abs(x[k]), 0.01);
+        const auto at = [&](double change) {
+          Numbers moved = x;
+          moved[k] += change;
+          return rule.primitive.evaluate(std::span(moved).first(arity));
+        };
+        const double slope = (at(step) - at(-step)) / (2 * step);
+        Numbers direction(3);
+        direction[k] = 3;
+        INFO(body, " at ", x[0], ", argument ", k);
+        CHECK(gradient(body, x, -2)[k] == Approx(-2 * slope).epsilon(1e-6).scale(1e-6));
+        CHECK(tangent(body, x, direction) == Approx(3 * slope).epsilon(1e-6).scale(1e-6));
+      }
+    }
+  }
+}
+
+TEST_CASE("at a tie, min and max follow their first operand") {
+  CHECK(gradient("%y = max %a, %b", {2, 2, 0}) == Numbers{1, 0, 0});
+  CHECK(gradient("%y = min %b, %a", {2, 2, 0}) == Numbers{0, 1, 0});
+  CHECK(tangent("%y = max %a, %b", {2, 2, 0}, {5, 7, 0}) == 5);
+}
+
+TEST_CASE("abs and hypot are flat at zero") {
+  CHECK(gradient("%y = abs %a", {0, 0, 0}) == Numbers{0, 0, 0});
+  CHECK(gradient("%y = hypot %a, %b", {0, 0, 0}) == Numbers{0, 0, 0});
+}
+
+TEST_CASE("pow has finite partials where its value is constant") {
+  CHECK(gradient("%y = pow %a, %b", {0, 0, 0}) == Numbers{0, 0, 0});
+  CHECK(gradient("%y = pow %a, %b", {0, 2, 0}) == Numbers{0, 0, 0});
+  CHECK(gradient("%y = pow %a, 2.0", {-3, 0, 0})[0] == -6);
+  CHECK(tangent("%y = pow %a, %b", {-3, 2, 0}, {1, 0, 0}) == -6);
+}
+
+TEST_CASE("atan2's partials do not overflow on the way") {
+  CHECK(gradient("%y = atan2 %a, %b", {1e200, 1e200, 0})[0] * 1e200 == Approx(0.5));
+  CHECK(gradient("%y = atan2 %a, %b", {1e-200, 1e-200, 0})[1] * 1e-200 == Approx(-0.5));
+}
+
+TEST_CASE("a derivative of exactly zero stays zero through an infinite partial") {
+  CHECK(gradient("%y = sqrt %a", {0, 0, 0})[0] == infinity);
+  CHECK(gradient("%y = sqrt %a", {0, 0, 0}, 0)[0] == 0);
+  CHECK(gradient("%r = sqrt %a\n%y = mul %r, %b", {0, 0, 0})[0] == 0);
+  CHECK(tangent("%r = sqrt %a\n%y = add %r, %b", {0, 1, 0}, {0, 4, 0}) == 4);
+}
+
+TEST_CASE("a branch not taken passes on nothing, even of an infinite derivative") {
+  CHECK(gradient("%m = max 0.0, %a\n%y = sqrt %m", {-1, 0, 0})[0] == 0);
+  CHECK(tangent("%r = sqrt %a\n%y = max %b, %r", {0, 1, 0}, {1, 2, 0}) == 2);
+}
+
+}  // namespace
+}  // namespace adjoin::testing
