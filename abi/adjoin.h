@@ -352,6 +352,27 @@ ADJOIN_API adjoin_status adjoin_make_zero(adjoin_session* session, const adjoin_
                                           const char* type, const void* primal, void* shadow,
                                           adjoin_error** error);
 
+/* ---- Listings ---- */
+
+typedef enum adjoin_listing {
+  /* The line "@name", a line "%name activity type" for each parameter, and a line "-> activity type"
+   * for each result. The activity is the one that differentiates that type in reverse mode:
+   * "active", "duplicated" or "mixed", or "const" if it can reach no float. */
+  ADJOIN_LIST_INTERFACE = 0,
+  ADJOIN_LIST_SOURCE = 1, /* the IR as it was understood, without locations */
+  /* The others show what a thunk of the signature runs when its arguments share no memory; either
+   * half of split mode shows both. Their details may change with any release. */
+  ADJOIN_LIST_CORE = 2, /* optimised and differentiated IR, in core form */
+  ADJOIN_LIST_LLVM = 3, /* after LLVM's optimiser */
+  ADJOIN_LIST_ASSEMBLY = 4
+} adjoin_listing;
+
+/* Describes a method in UTF-8, which the caller frees. The first two listings ignore `signature`. */
+ADJOIN_API adjoin_status adjoin_method_list(const adjoin_method* method, adjoin_listing listing,
+                                            const adjoin_signature* signature, char** text,
+                                            adjoin_error** error);
+ADJOIN_API void adjoin_text_free(char* text);
+
 #ifdef __cplusplus
 }
 #endif

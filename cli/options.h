@@ -1,0 +1,34 @@
+// The command line's grammar.
+#pragma once
+
+#include <adjoin.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace adjoin::cli {
+
+enum class Command : std::uint8_t { help, version, check, run, grad, emit };
+
+struct Options {
+  Command command = Command::help;
+  std::vector<std::string> files;      // one, except for `check`
+  std::vector<std::string> arguments;  // literals
+  std::optional<std::string> function;
+  std::vector<std::string> wrt;  // names or positions; empty means every one that holds floats
+  std::vector<std::string> seeds;
+  adjoin_listing listing = ADJOIN_LIST_SOURCE;
+  adjoin_mode mode = ADJOIN_REVERSE;
+  bool strict = false;
+};
+
+// `words` is without the program's name. Throws UsageError.
+Options parse_options(std::span<const std::string> words);
+
+std::string_view help_text();
+
+}  // namespace adjoin::cli
