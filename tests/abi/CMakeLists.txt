@@ -1,0 +1,11 @@
+# Each source is a strict C99 program that knows the library only through adjoin.h.
+file(GLOB programs CONFIGURE_DEPENDS *.c)
+foreach(source IN LISTS programs)
+  cmake_path(GET source STEM stem)
+  add_executable(abi_${stem} ${source})
+  set_target_properties(abi_${stem} PROPERTIES C_EXTENSIONS OFF)
+  target_compile_options(abi_${stem} PRIVATE -pedantic-errors)
+  target_link_libraries(abi_${stem} PRIVATE adjoin)
+  add_test(NAME abi_${stem} COMMAND abi_${stem})
+  set_tests_properties(abi_${stem} PROPERTIES TIMEOUT 300)
+endforeach()
