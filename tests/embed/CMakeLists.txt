@@ -1,0 +1,17 @@
+# Mote again, under AddressSanitizer, together with those of Adjoin's layers that touch its objects.
+# The compiler's layers are linked as they are.
+add_executable(mote_sanitized)
+foreach(part mote adjoin adjoin_runtime adjoin_gc)
+  target_sources(mote_sanitized PRIVATE $<TARGET_PROPERTY:${part},SOURCES>)
+  target_include_directories(mote_sanitized PRIVATE $<TARGET_PROPERTY:${part},INCLUDE_DIRECTORIES>)
+  target_compile_definitions(mote_sanitized PRIVATE $<TARGET_PROPERTY:${part},COMPILE_DEFINITIONS>)
+endforeach()
+target_compile_options(mote_sanitized PRIVATE -fsanitize=address -O0 -g1)
+target_link_options(mote_sanitized PRIVATE -fsanitize=address)
+target_link_libraries(mote_sanitized PRIVATE adjoin_jit ${FFI_LIBRARY})
+set_target_properties(mote_sanitized PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+# Adjoin prefers a mimalloc that lies beside it.
+add_library(visible_mimalloc SHARED visible_mimalloc.c)
+set_target_properties(visible_mimalloc PROPERTIES OUTPUT_NAME mimalloc SOVERSION 2)
+add_dependencies(mote_sanitized visible_mimalloc)
