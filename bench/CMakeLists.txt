@@ -1,0 +1,6 @@
+add_executable(dispatch_bench dispatch.c)
+target_link_libraries(dispatch_bench PRIVATE adjoin m)
+
+# run.py builds these in several ways. This target gives the linter their flags.
+add_library(baselines OBJECT EXCLUDE_FROM_ALL gradients.c primals.c)
+set_target_properties(baselines PROPERTIES C_STANDARD 11)
