@@ -12,7 +12,7 @@ target_link_libraries(adjoin PRIVATE adjoin_runtime ${FFI_LIBRARY})
 # unloaded, because arrays and tapes may outlive whatever opened it.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(adjoin PRIVATE
-  LINKER:--version-script=${exports},--gc-sections,-z,nodelete)
+  LINKER:--version-script=${exports},--gc-sections,--no-undefined,-z,nodelete)
 set_target_properties(adjoin PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
   LINK_DEPENDS ${exports})

@@ -32,10 +32,11 @@ class Collector {
 
   // Whether references stored in what `owner` owns are traced. A null owner is the caller's memory.
   [[nodiscard]] virtual bool manages(const void* owner) const = 0;
+  [[nodiscard]] virtual bool same_type(const void* object, const void* other) const = 0;
   // The layout of an object or an owner, or null if it is not known to have one.
   [[nodiscard]] virtual const TypeInfo* layout_of(const void* object) const = 0;
-  // To be called when an object that has no layout is made its own shadow.
-  virtual void assume_no_floats(const void* object) = 0;
+  // To be called when an object that has no layout has no shadow of its own.
+  virtual void assume_no_floats(const void* object) const = 0;
   // All the elements of an array's owner, or none if that is not known.
   [[nodiscard]] virtual std::span<std::byte> elements_of(void* owner) const = 0;
 };

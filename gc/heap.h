@@ -53,8 +53,11 @@ class Heap final : public Collector {
   void add_roots(Roots& roots) override;
   void remove_roots(Roots& roots) override;
   [[nodiscard]] bool manages(const void* owner) const override;
+  [[nodiscard]] bool same_type(const void* object, const void* other) const override {
+    return &type_of(object) == &type_of(other);
+  }
   [[nodiscard]] const TypeInfo* layout_of(const void* object) const override;
-  void assume_no_floats(const void* /*object*/) override {}
+  void assume_no_floats(const void* /*object*/) const override {}
   [[nodiscard]] std::span<std::byte> elements_of(void* owner) const override;
 
  private:

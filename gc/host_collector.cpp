@@ -51,7 +51,7 @@ const TypeInfo* HostCollector::layout_of(const void* object) const {
   return types_->layout_of(hooks_.type_of(object));
 }
 
-void HostCollector::assume_no_floats(const void* object) {
+void HostCollector::assume_no_floats(const void* object) const {
   types_->assume_no_floats(hooks_.type_of(object));
 }
 

@@ -18,8 +18,11 @@ class HostCollector final : public Collector {
   void add_roots(Roots& roots) override { hooks_.root(data_, &roots); }
   void remove_roots(Roots& roots) override { hooks_.unroot(data_, &roots); }
   [[nodiscard]] bool manages(const void* /*owner*/) const override { return true; }
+  [[nodiscard]] bool same_type(const void* object, const void* other) const override {
+    return hooks_.type_of(object) == hooks_.type_of(other);
+  }
   [[nodiscard]] const TypeInfo* layout_of(const void* object) const override;
-  void assume_no_floats(const void* object) override;
+  void assume_no_floats(const void* object) const override;
   [[nodiscard]] std::span<std::byte> elements_of(void* /*owner*/) const override { return {}; }
 
  private:

@@ -17,6 +17,11 @@ std::string shape_text(const View& view) {
   return "(" + text + ")";
 }
 
+const TypeInfo& opaque_layout() {
+  static const TypeInfo layout{.record = {.size = 1}};
+  return layout;
+}
+
 // How a view contradicts its type, or null.
 const char* fault_of(const TypeInfo& type, const View& view) {
   bool empty = false;
@@ -135,15 +140,19 @@ void Reach::add_object(const Slot& slot, void* primal, const std::byte* shadow_s
     return;
   }
   const TypeInfo* layout = layout_of(slot, primal);
-  if (layout == nullptr) return;
-  if (!layout->differentiable) {
+  if (layout == nullptr) {
+    // A method that is resolved later may declare its layout, and use the shadow that it has.
+    layout = &opaque_layout();
+    if (shadow == primal) shadow = nullptr;
+    if (shadow == nullptr && shadow_slot != nullptr) collector_->assume_no_floats(primal);
+  } else if (!layout->differentiable) {
     shadow = nullptr;
-  } else if (shadow_slot != nullptr) {
-    if (shadow == nullptr) wrong_shadow("null where its primal has a @" + layout->name);
+  } else if (shadow == nullptr && shadow_slot != nullptr) {
+    wrong_shadow("null where its primal has a @" + layout->name);
+  }
+  if (shadow != nullptr) {
     check_managed(shadow);
-    if (collector_->layout_of(shadow) != collector_->layout_of(primal)) {
-      wrong_shadow("an object of another type where its primal has a @" + layout->name);
-    }
+    if (!collector_->same_type(primal, shadow)) wrong_shadow("an object of another type");
   }
   if (!seen_.emplace(Visit{primal, shadow, layout, argument_}, regions_.size()).second) return;
 

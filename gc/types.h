@@ -83,8 +83,8 @@ class TypeTable {
   [[nodiscard]] const TypeInfo* find(std::string_view name) const;
   [[nodiscard]] const TypeInfo* layout_of(const void* host_type) const;
 
-  // Notes that an object with no known layout was made its own shadow. That would be wrong if it
-  // had floats, so from now on its type cannot be given a layout that has.
+  // Notes that an object with no known layout was given no shadow of its own. That would be wrong
+  // if it had floats, so from now on its type cannot be given a layout that has.
   void assume_no_floats(const void* host_type);
 
  private:

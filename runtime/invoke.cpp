@@ -98,14 +98,20 @@ class Invocation {
         thunk_.code(sharing, call_.host).compiled->object.makes_private_shadows) {
       call_.recording->private_shadows.expect(reach);
     }
-    if (interface_.mode == ad::Mode::reverse || interface_.mode == ad::Mode::split) {
-      for (const gc::Region& region : reach.regions()) {
-        if (region.has_shadow() && writes[region.argument]) {
-          call_.recording->structure.save(region.shadow);
-        }
+    if (interface_.mode == ad::Mode::reverse || tape_) save_for_reverse(reach);
+    return sharing;
+  }
+
+  void save_for_reverse(const gc::Reach& reach) {
+    for (const gc::Region& region : reach.regions()) {
+      if (region.has_shadow() && thunk_.writes()[region.argument]) {
+        call_.recording->structure.save(region.shadow);
+      }
+      if (tape_ && !region.is_object) {
+        tape_->hold(region.primal.at.owner);
+        tape_->hold(region.shadow.at.owner);
       }
     }
-    return sharing;
   }
 
   void enter_pullback() {

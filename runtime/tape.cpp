@@ -33,6 +33,12 @@ void Tape::start(const Code& code, const std::byte* frame) {
   std::copy_n(frame, frame_.size(), frame_.begin());
 }
 
+void Tape::hold(void* owner) {
+  if (owner == nullptr || session_->has_collector()) return;
+  held_.push_back(owner);
+  gc::Heap::retain(owner);
+}
+
 void Tape::claim(const Thunk& pullback) {
   if (pullback.method->session != session_ || pullback.key() != key_) {
     throw gc::Failure(ADJOIN_TAPE_MISMATCH,
@@ -76,6 +82,7 @@ void Tape::spend() noexcept {
   if (rooted_in_ != nullptr) std::exchange(rooted_in_, nullptr)->remove_roots(*this);
   recording_.reset();
   heap_.reset();
+  for (void* owner : std::exchange(held_, {})) gc::Heap::release(owner);
 }
 
 void Tape::trace(gc::Tracer& tracer) {

@@ -22,6 +22,9 @@ class Tape final : public gc::Roots {
   // Notes the code that is about to record on it, and the shadows in that call's frame.
   void start(const Code& code, const std::byte* frame);
 
+  // Takes a count on the owner of an argument, which the host may release before the pullback.
+  void hold(void* owner);
+
   // Throws ADJOIN_TAPE_MISMATCH or ADJOIN_TAPE_SPENT.
   void claim(const Thunk& pullback);
   // Throws ADJOIN_INVALID_SHADOW unless this frame has the shadows that `start` was given.
@@ -52,6 +55,7 @@ class Tape final : public gc::Roots {
   const Code* code_ = nullptr;
   std::shared_ptr<gc::Heap> heap_;
   gc::Collector* rooted_in_ = nullptr;
+  std::vector<void*> held_;
   std::vector<std::byte> frame_;
   std::optional<Recording> recording_;
 };
