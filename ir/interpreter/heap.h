@@ -69,12 +69,21 @@ struct Tape {
   std::vector<Buffer*> taken;  // which the next push overwrites
 };
 
+// What the `site` operation names.
+struct Site {
+  std::string message;  // with its placeholders
+  SourcePosition position;
+};
+
 // Owns all that its data point to, cycles included, until it is destroyed.
 class Heap {
  public:
   Heap() = default;
   Heap(const Heap&) = delete;
   Heap& operator=(const Heap&) = delete;
+
+  // Numbered from 1. They are here because an error may pass from one module's code to another's.
+  std::vector<Site> sites;
 
   // These are zeroed.
   Datum make_array(const Type& type, const Indices& shape);

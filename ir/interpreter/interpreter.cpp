@@ -135,7 +135,8 @@ class Interpreter {
     if (op.is(Opcode::try_catch)) {
       if (!caught) return ending;
       frame.caught[&op] = *caught;
-      const Data error{{caught->code}, caught->value, add_site(*caught), {}, {}, {}};
+      const Data error{
+          {caught->code}, caught->value, add_site({caught->message, caught->position}), {}, {}, {}};
       return run_region(frame, op.regions[1], error, depth);
     }
     Ending cleanup = run_region(frame, op.regions[1], {}, depth);
@@ -155,19 +156,19 @@ class Interpreter {
 
   [[noreturn]] void throw_raised(const Frame& frame, const Op& op) const {
     const std::int64_t site = frame.operand(op, 2).integer;
-    if (site < 1 || site > std::ssize(sites_)) frame.fault(op, "names no site");
-    Failure failure = sites_[site - 1];
+    if (site < 1 || site > std::ssize(heap_.sites)) frame.fault(op, "names no site");
+    Failure failure{.position = heap_.sites[site - 1].position};
     failure.value = frame.operand(op, 0);
     failure.code = frame.operand(op, 1).integer;
     if (failure.code <= 0) frame.fault(op, "has no error to raise");
-    failure.message =
-        format_message(failure.message, frame.integers(std::span(op.operands).subspan(3)));
+    failure.message = format_message(heap_.sites[site - 1].message,
+                                     frame.integers(std::span(op.operands).subspan(3)));
     throw failure;
   }
 
-  Datum add_site(Failure failure) {
-    sites_.push_back(std::move(failure));
-    return {.integer = std::ssize(sites_)};
+  Datum add_site(Site site) {
+    heap_.sites.push_back(std::move(site));
+    return {.integer = std::ssize(heap_.sites)};
   }
 
   Datum site_of(const Op& op) {
@@ -188,10 +189,15 @@ class Interpreter {
     }
     Data& results = outcome.results;
     if (outcome.failure) results.assign(op.results.size() - caught_results, {});
-    if (catches) {
+    if (catches && results.size() < op.results.size()) {
       Data error(caught_results);
       if (const auto& failure = outcome.failure) {
-        error = {failure->value, {failure->code}, add_site(*failure), {}, {}, {}};
+        error = {failure->value,
+                 {failure->code},
+                 add_site({failure->message, failure->position}),
+                 {},
+                 {},
+                 {}};
       }
       // The error comes before any shadows, of which its value's is the last.
       const auto place = op.is(Opcode::dynamic) ? results.begin() + 1 : results.end();
@@ -242,7 +248,6 @@ class Interpreter {
   Heap& heap_;
   const Environment& environment_;
   std::int64_t steps_ = 0;
-  std::vector<Failure> sites_;  // each with its message's placeholders still in it
   std::map<const Op*, Datum> site_numbers_;
 };
 

@@ -40,7 +40,8 @@ struct Environment {
   // The partial of a primitive with respect to one of its arguments.
   std::function<double(const Primitive&, std::span<const double> arguments, std::size_t which)>
       slope;
-  // These run a `host` and a `dynamic` operation, as if it were not `.caught`.
+  // These run a `host` and a `dynamic` operation. If it is `.caught`, they may give all its
+  // results, or leave the catching to the interpreter.
   std::function<Outcome(const Op&, const Data& operands)> host;
   std::function<Outcome(const Op&, const Data& operands)> dynamic;
 

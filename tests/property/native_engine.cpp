@@ -1,0 +1,205 @@
+// Runs derivatives as machine code, through abi/adjoin.h.
+#include <cstring>
+#include <deque>
+#include <memory>
+
+#include "abi/adjoin.h"
+#include "ir/clone.h"
+#include "ir/text/print.h"
+#include "tests/property/engine.h"
+#include "tests/property/mirror.h"
+
+namespace adjoin::testing {
+namespace {
+
+using ir::interpreter::Cause;
+using ir::interpreter::Failure;
+
+template <class Handle>
+using Owned = std::unique_ptr<Handle, void (*)(Handle*)>;
+
+// Text whose failures name the lines that the module's own do.
+std::string located_text(const ir::Module& module) {
+  ir::Module copy = clone_module(module);
+  for (ir::Location& location : copy.locations) location.from_host = true;
+  return print(copy);
+}
+
+Failure failure_of(const Owned<adjoin_error>& error) {
+  const bool is_own = adjoin_error_status(error.get()) == ADJOIN_PROGRAM_FAILED;
+  const adjoin_location* at = adjoin_error_location(error.get(), 0);
+  return {.cause = is_own ? Cause::program : Cause::unsupported,
+          .code = adjoin_error_code(error.get()),
+          .message = adjoin_error_message(error.get()),
+          .position = {.line = at != nullptr ? at->line : 0}};
+}
+
+class NativeEngine final : public Engine {
+ public:
+  explicit NativeEngine(const Setting& setting)
+      : setting_(setting), text_(located_text(setting.module)) {
+    open_session();
+    const Owned<adjoin_method> method(make_method("main"), adjoin_method_release);
+    thunk_.reset(make_thunk(*method, static_cast<adjoin_mode>(setting.signature.mode)));
+    if (setting.signature.mode == ad::Mode::split) {
+      pullback_.reset(make_thunk(*method, ADJOIN_PULLBACK));
+    }
+    adjoin_heap* heap = nullptr;
+    adjoin_error* error = nullptr;
+    require_ok(adjoin_heap_create(session_.get(), &heap, &error), error);
+    heap_.reset(heap);
+    mirror_.emplace(setting.module, setting.heap, heap);
+  }
+
+  Outcome call(const TypedData& arguments, const Types& results) override {
+    arguments_ = write(arguments);
+    adjoin_tape* tape = nullptr;
+    std::vector<void*> outputs;
+    if (pullback_) outputs.push_back(static_cast<void*>(&tape));
+    Outcome outcome = run(*thunk_, 0, arguments_, outputs, results);
+    tape_.reset(tape);
+    return outcome;
+  }
+
+  Outcome pull_back(const TypedData& seeds, const Types& gradients) override {
+    std::vector<void*> inputs = arguments_;
+    for (void* seed : write(seeds)) inputs.push_back(seed);
+    adjoin_tape* tape = tape_.get();
+    inputs.push_back(static_cast<void*>(&tape));
+    return run(*pullback_, ADJOIN_RETAIN_TAPE, inputs, {}, gradients);
+  }
+
+ private:
+  static int call_hook(void* host, const char* name, void* const* arguments, std::size_t,
+                       void* result, void**) {
+    Host& target = static_cast<NativeEngine*>(host)->setting_.host;
+    const auto answer = target.call(name, *static_cast<const std::int64_t*>(arguments[0]));
+    *static_cast<std::int64_t*>(result) = answer.value_or(0);
+    return answer ? 0 : 1;
+  }
+
+  // A host type is its layout's name.
+  static int resolve_hook(void* host, const char* name, void* const* types, std::size_t,
+                          adjoin_method** method, void**) {
+    auto& self = *static_cast<NativeEngine*>(host);
+    if (types[0] == nullptr) return 0;
+    const std::string found =
+        resolve(self.setting_.module, name, *static_cast<std::string*>(types[0]));
+    if (!found.empty()) *method = self.make_method(found);
+    return 0;
+  }
+
+  void open_session() {
+    adjoin_hooks hooks{.size = sizeof(adjoin_hooks), .call = call_hook, .resolve = resolve_hook};
+    if (setting_.options.safepoints) hooks.safepoint = [](void*, void**) { return 0; };
+    const adjoin_session_options options{.size = sizeof(adjoin_session_options), .hooks = &hooks};
+    adjoin_session* session = nullptr;
+    adjoin_error* error = nullptr;
+    require_ok(adjoin_session_create(&options, &session, &error), error);
+    session_.reset(session);
+    for (const auto& [name, layout] : setting_.module.layouts) {
+      void* host_type = &host_types_.emplace_back(name);
+      require_ok(adjoin_session_bind_type(session, name.c_str(), host_type, &error), error);
+    }
+  }
+
+  adjoin_method* make_method(const std::string& function) {
+    adjoin_method* method = nullptr;
+    adjoin_error* error = nullptr;
+    require_ok(adjoin_method_create(session_.get(), text_.data(), text_.size(), "test.ir",
+                                    function.c_str(), &method, &error),
+               error);
+    return method;
+  }
+
+  [[nodiscard]] adjoin_thunk* make_thunk(const adjoin_method& method, adjoin_mode mode) const {
+    const auto convert = [](const std::vector<ad::Activity>& activities) {
+      std::vector<adjoin_activity> list;
+      list.reserve(activities.size());
+      for (const ad::Activity one : activities) list.push_back(static_cast<adjoin_activity>(one));
+      return list;
+    };
+    const ad::Signature& wanted = setting_.signature;
+    const auto arguments = convert(wanted.arguments);
+    const auto results = convert(wanted.results);
+    const std::vector<std::uint8_t> unmodified(wanted.unmodified.begin(), wanted.unmodified.end());
+    const adjoin_signature signature{
+        .size = sizeof(adjoin_signature),
+        .mode = mode,
+        .flags = wanted.disposable_shadows ? std::uint32_t{ADJOIN_DISPOSABLE_SHADOWS} : 0,
+        .arguments = arguments.data(),
+        .argument_count = arguments.size(),
+        .results = results.data(),
+        .result_count = results.size(),
+        .unmodified = unmodified.empty() ? nullptr : unmodified.data()};
+    adjoin_thunk* thunk = nullptr;
+    adjoin_error* error = nullptr;
+    require_ok(adjoin_thunk_create(&method, &signature, &thunk, &error), error);
+    return thunk;
+  }
+
+  std::byte* make_room(const ir::Type& type) { return values_.emplace_back(type.size()).data(); }
+
+  std::vector<void*> write(const TypedData& list) {
+    std::vector<void*> addresses;
+    for (std::size_t k = 0; k < list.types.size(); ++k) {
+      std::byte* room = make_room(list.types[k]);
+      mirror_->write(list.types[k], list.values[k], room);
+      addresses.push_back(room);
+    }
+    return addresses;
+  }
+
+  Outcome run(const adjoin_thunk& thunk, std::uint64_t flags, const std::vector<void*>& inputs,
+              std::vector<void*> outputs, const Types& results) {
+    std::vector<std::byte*> rooms;
+    for (const ir::Type& type : results) outputs.push_back(rooms.emplace_back(make_room(type)));
+    mirror_->push();
+    const adjoin_call call{sizeof(adjoin_call), flags, this, heap_.get()};
+    adjoin_error* error = nullptr;
+    const adjoin_status status = adjoin_thunk_call(&thunk, &call, inputs.data(), inputs.size(),
+                                                   outputs.data(), outputs.size(), &error);
+    Outcome outcome;
+    if (status != ADJOIN_OK) {
+      outcome.failure = failure_of({error, adjoin_error_free});
+      rooms.clear();
+    }
+    for (std::size_t k = 0; k < rooms.size(); ++k) mirror_->survey(results[k], rooms[k]);
+    mirror_->pull();
+    for (std::size_t k = 0; k < rooms.size(); ++k) {
+      outcome.results.push_back(mirror_->read(results[k], rooms[k]));
+      release_arrays(results[k], rooms[k]);
+    }
+    return outcome;
+  }
+
+  // The mirror has made the heap keep them.
+  static void release_arrays(const ir::Type& type, const std::byte* value) {
+    for (const ir::Leaf& leaf : leaves(type)) {
+      if (!leaf.type.is(ir::TypeKind::array)) continue;
+      void* owner = nullptr;
+      std::memcpy(static_cast<void*>(&owner), value + leaf.offset, sizeof owner);
+      adjoin_array_release(owner);
+    }
+  }
+
+  Setting setting_;
+  std::string text_;
+  std::deque<std::string> host_types_;
+  Owned<adjoin_session> session_{nullptr, adjoin_session_release};
+  Owned<adjoin_thunk> thunk_{nullptr, adjoin_thunk_release};
+  Owned<adjoin_thunk> pullback_{nullptr, adjoin_thunk_release};
+  Owned<adjoin_heap> heap_{nullptr, adjoin_heap_release};
+  Owned<adjoin_tape> tape_{nullptr, adjoin_tape_drop};
+  std::optional<Mirror> mirror_;
+  std::deque<std::vector<std::byte>> values_;
+  std::vector<void*> arguments_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_native_engine(const Setting& setting) {
+  return std::make_unique<NativeEngine>(setting);
+}
+
+}  // namespace adjoin::testing

@@ -1,0 +1,152 @@
+// Random programs, differentiated in every mode, against the interpreter's dual numbers.
+//
+// ADJOIN_PROPERTY_SEED is the first seed, and ADJOIN_PROPERTY_COUNT how many each test tries.
+#include <doctest/doctest.h>
+
+#include <cstdlib>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ir/text/print.h"
+#include "tests/property/differential.h"
+#include "tests/property/shrink.h"
+#include "tests/support/modules.h"
+
+namespace adjoin::testing {
+namespace {
+
+using ad::Mode;
+
+constexpr int max_reports = 3;
+
+std::uint64_t setting(const char* name, std::uint64_t usual) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::stoull(text) : usual;
+}
+
+// The unoptimised trials come first, so that a fault is blamed on the simplest pipeline that has
+// it.
+std::vector<Trial> interpreted_trials(std::uint64_t seed) {
+  std::vector<Trial> trials;
+  for (const bool optimise : {false, true}) {
+    const bool cautious = seed % 4 == 0;
+    for (const Mode mode : {Mode::primal, Mode::forward, Mode::reverse, Mode::split}) {
+      trials.push_back({.mode = mode, .optimise = optimise, .cautious = cautious});
+    }
+    if (!optimise) continue;
+    trials.push_back({.mode = Mode::reverse, .promises = true, .cautious = cautious});
+    if (seed % 2 == 1) trials.push_back({.mode = Mode::split, .promises = true});
+  }
+  return trials;
+}
+
+// Compiling is slow, so each program gets one of these.
+std::vector<Trial> native_trials(std::uint64_t seed) {
+  const std::vector<Trial> all{{.mode = Mode::forward},
+                               {.mode = Mode::reverse},
+                               {.mode = Mode::split},
+                               {.mode = Mode::reverse, .promises = true},
+                               {.mode = Mode::split, .promises = true}};
+  Trial trial = all[seed % all.size()];
+  trial.is_native = true;
+  trial.cautious = seed % 3 == 0;
+  return {trial};
+}
+
+std::string describe_arguments(const Program& program) {
+  std::string text;
+  for (const Parameter& parameter : program.parameters) {
+    text += parameter.size        ? std::to_string(*parameter.size)
+            : parameter.is_active ? "active"
+                                  : "constant";
+    if (parameter.same_as) text += " (the same as #" + std::to_string(*parameter.same_as) + ")";
+    text += ", ";
+  }
+  return text.substr(0, text.size() - 2);
+}
+
+std::string report(const Program& program, const Trial& trial, const std::string& fault) {
+  const auto kind_of = [](const std::string& text) { return text.substr(0, text.find(':')); };
+  const std::string smallest = shrink(program.text, [&](const ir::Module& module) {
+    try {
+      return behaviour_of(program, module) != Behaviour::wild &&
+             kind_of(fault_in(program, module, trial)) == kind_of(fault) &&
+             !is_ill_conditioned(program, module);
+    } catch (const ir::Error&) {
+      return false;  // shrinking made the program itself undefined
+    }
+  });
+  return "seed " + std::to_string(program.seed) + ", " + trial.text() + "\n" +
+         fault_in(program, load(smallest), trial) + "\narguments: " + describe_arguments(program) +
+         "\n" + smallest;
+}
+
+void check_programs(Dialect dialect, std::uint64_t usual_count,
+                    std::vector<Trial> (*trials)(std::uint64_t)) {
+  const std::uint64_t first = setting("ADJOIN_PROPERTY_SEED", 0);
+  const std::uint64_t count = setting("ADJOIN_PROPERTY_COUNT", usual_count);
+  std::map<Behaviour, std::uint64_t> tally;
+  int reports = 0;
+  for (std::uint64_t seed = first; seed < first + count; ++seed) {
+    CAPTURE(seed);
+    const Program program = generate(seed, dialect);
+    REQUIRE_MESSAGE(complaint(program.text) == "", program.text);
+    const ir::Module module = load(program.text);
+    Behaviour behaviour = behaviour_of(program, module);
+    for (const Trial& trial : trials(seed)) {
+      if (behaviour == Behaviour::wild) break;
+      const std::string fault = fault_in(program, module, trial);
+      if (fault.empty()) continue;
+      if (!fault.starts_with("error") && is_ill_conditioned(program, module)) {
+        behaviour = Behaviour::wild;
+      } else if (reports++ < max_reports) {
+        FAIL_CHECK(report(program, trial, fault));
+      } else {
+        FAIL_CHECK(trial.text(), ": ", fault);
+      }
+      break;
+    }
+    ++tally[behaviour];
+  }
+  // The programs must be worth comparing.
+  if (count < 30) return;
+  CHECK(tally[Behaviour::varies] > count / 3);
+  CHECK(tally[Behaviour::wild] < count / 8);
+  CHECK(tally[Behaviour::fails] > 0);
+}
+
+TEST_CASE("every mode agrees with dual numbers on random kernels, interpreted") {
+  check_programs(Dialect::kernels, 150, interpreted_trials);
+}
+
+TEST_CASE("every mode agrees with dual numbers on random control and mutation, interpreted") {
+  check_programs(Dialect::arrays, 100, interpreted_trials);
+}
+
+TEST_CASE("every mode agrees with dual numbers on random objects and graphs, interpreted") {
+  check_programs(Dialect::objects, 60, interpreted_trials);
+}
+
+TEST_CASE("machine code agrees with dual numbers on random kernels") {
+  check_programs(Dialect::kernels, 30, native_trials);
+}
+
+TEST_CASE("machine code agrees with dual numbers on random control and mutation") {
+  check_programs(Dialect::arrays, 20, native_trials);
+}
+
+TEST_CASE("machine code agrees with dual numbers on random objects and graphs") {
+  check_programs(Dialect::objects, 10, native_trials);
+}
+
+TEST_CASE("random programs survive printing and parsing") {
+  for (std::uint64_t seed = 0; seed < 100; ++seed) {
+    CAPTURE(seed);
+    const std::string printed = print(load(generate(seed, Dialect::objects).text));
+    CHECK(print(load(printed)) == printed);
+  }
+}
+
+}  // namespace
+}  // namespace adjoin::testing
