@@ -320,8 +320,9 @@ ADJOIN_API void adjoin_roots_trace(adjoin_roots* roots, adjoin_visit visit, void
  *
  * What a call allocates is collected by Adjoin. An array among the results, shadows included, comes
  * with one count on its owner, unless that is NULL because the memory is the caller's own. The
- * owner of an array that the host passes in is NULL, or one that Adjoin gave. What a hook raises is
- * NULL, or an object in the call's heap. */
+ * owner of an array that the host passes in is NULL, or one that Adjoin gave, and the host keeps
+ * its count while an object refers to it. What a hook raises is NULL, or an object in the call's
+ * heap. */
 ADJOIN_API void adjoin_array_retain(void* owner);
 ADJOIN_API void adjoin_array_release(void* owner);
 
@@ -355,8 +356,8 @@ ADJOIN_API adjoin_status adjoin_make_zero(adjoin_session* session, const adjoin_
 /* ---- Listings ---- */
 
 typedef enum adjoin_listing {
-  /* The line "@name", a line "%name activity type" for each parameter, and a line "-> activity type"
-   * for each result. The activity is the one that differentiates that type in reverse mode:
+  /* The line "@name", a line "%name activity type" for each parameter, and a line "-> activity
+   * type" for each result. The activity is the one that differentiates that type in reverse mode:
    * "active", "duplicated" or "mixed", or "const" if it can reach no float. */
   ADJOIN_LIST_INTERFACE = 0,
   ADJOIN_LIST_SOURCE = 1, /* the IR as it was understood, without locations */
@@ -367,7 +368,8 @@ typedef enum adjoin_listing {
   ADJOIN_LIST_ASSEMBLY = 4
 } adjoin_listing;
 
-/* Describes a method in UTF-8, which the caller frees. The first two listings ignore `signature`. */
+/* Describes a method in UTF-8, which the caller frees. The first two listings ignore `signature`.
+ */
 ADJOIN_API adjoin_status adjoin_method_list(const adjoin_method* method, adjoin_listing listing,
                                             const adjoin_signature* signature, char** text,
                                             adjoin_error** error);

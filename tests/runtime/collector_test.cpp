@@ -281,6 +281,41 @@ TEST_CASE_FIXTURE(Fixture,
   CHECK(with(longer, false).status == ADJOIN_INVALID_SHADOW);
 }
 
+TEST_CASE_FIXTURE(Fixture, "a method may bring a layout late, unless its object had no shadow") {
+  bind("Late", {sizeof(Box)});
+  bind("Shared", {sizeof(Box)});
+  on_resolve = [](const auto&, const auto&) {
+    return layouts + R"(layout @Late { value: f64 }
+    func @open(%b: @Late) -> @Box {
+      %x = get "value" %b
+      %r = new : @Box
+      set "value" %r, %x
+      return %r
+    })";
+  };
+  const Method caller = session.method(layouts + R"(func @f(%x: any, %other: any) -> f64 {
+    %answer = dynamic "open"(%x)
+    %box = cast %answer : @Box
+    %y = get "value" %box
+    return %y
+  })");
+  const Thunk run =
+      caller.thunk(ADJOIN_REVERSE, {ADJOIN_DUPLICATED, ADJOIN_DUPLICATED}, {ADJOIN_ACTIVE});
+  void*& x = make("Late");
+  void*& dx = make("Late");
+  void*& shared = make("Shared");
+  double seed = 3;
+  double y = 0;
+  run({&x, &dx, &shared, &shared, &seed}, {&y}, call()).require();
+  CHECK(value_of(dx) == 3);
+
+  const std::string text = "layout @Shared { value: f64 }\n" + square;
+  adjoin_method* method = nullptr;
+  CHECK(attempt(adjoin_method_create, session.handle.get(), text.data(), text.size(), "", nullptr,
+                &method)
+            .says("@Shared"));
+}
+
 TEST_CASE_FIXTURE(Fixture, "a million dropped tapes leave no root, object or tape memory") {
   const Thunk run = session
                         .method(R"(func @f(%x: f64[::1]) -> f64 {

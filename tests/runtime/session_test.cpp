@@ -127,6 +127,28 @@ TEST_CASE("a returned array outlives its call and its session") {
   adjoin_array_release(made.owner);
 }
 
+TEST_CASE("a tape keeps an argument that Adjoin made, after the host has released it") {
+  const Session session;
+  const Thunk filled = session.primal(R"(func @f(%x: f64) -> f64[::1] {
+    %a = alloc 1 : f64[::1]
+    store %a[0], %x
+    return %a
+  })");
+  Picked p;
+  filled({p.x.data()}, {&p.primal}).require();
+  const Method method = session.method(pick);
+  p.record(method.thunk(ADJOIN_AUGMENTED, pick_activities, {ADJOIN_ACTIVE}));
+  adjoin_array_release(p.primal.owner);
+  for (int k = 0; k < 1000; ++k) {
+    Array<1> other;
+    filled({&p.seed}, {&other}).require();
+    adjoin_array_release(other.owner);
+  }
+  CHECK(doubles(p.primal).front() == 3);
+  CHECK(p.pull(method.thunk(ADJOIN_PULLBACK, pick_activities, {ADJOIN_ACTIVE})) == ADJOIN_OK);
+  adjoin_tape_drop(p.tape);
+}
+
 TEST_CASE("a hook may release the thunk and the session that are running it") {
   static Thunk running;
   running =
