@@ -112,8 +112,13 @@ class ForwardSweep::Visitor {
           (op.has(Flag::reads) ? "what it returns is differentiated" : "may write or keep it") +
           ". Write it in code that can be compiled, or use stop_gradient on its arguments";
     }
-    b.when(fn_.boolean(true),
-           [&](Builder& reached) { reached.op(Opcode::unsupported, {})->symbol = message; });
+    for (Value* operand : op.operands) {
+      if (!activity_.is_varied(operand)) continue;
+      // An `any` may turn out to reach no float, as a string does, and is then its own shadow.
+      const bool may_be_inert = operand->type.is(TypeKind::any) && activity_.has_shadow(operand);
+      b.when(may_be_inert ? b.binary(Opcode::ne, operand, d_(operand)) : fn_.boolean(true),
+             [&](Builder& reached) { reached.op(Opcode::unsupported, {})->symbol = message; });
+    }
   }
 
   void visit_write(const Op& op, Builder& b) {
