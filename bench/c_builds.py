@@ -91,7 +91,10 @@ def build(stem: str, folder: Path) -> None:
     source = HERE / f"{stem}.c"
     for compiler in filter(shutil.which, ("gcc", "clang-22")):
         for bits in WIDTHS:
-            library, width = folder / f"{stem}-{compiler}-{bits}.so", f"-mprefer-vector-width={bits}"
+            library, width = (
+                folder / f"{stem}-{compiler}-{bits}.so",
+                f"-mprefer-vector-width={bits}",
+            )
             if compiler == "gcc":
                 # Unrolling short loops early would hide them from the vectoriser.
                 link(compiler, source, library, width, "-fdisable-tree-cunrolli")

@@ -44,11 +44,15 @@ def test_a_script_prints_what_it_says(script, program, options):
 @pytest.mark.parametrize("name", ["arrays", "records", "pullbacks"])
 def test_the_scripts_fail_when_nothing_keeps_a_tapes_objects_alive(name):
     done = mote(PLAIN, HERE / f"scripts/{name}.mote", "--stress", "--unrooted-tapes")
-    assert done.returncode == -signal.SIGSEGV
+    # Adjoin either notices that the tape's idea of the shadow is stale, or touches the old copy.
+    noticed = done.returncode == 1 and "the shadow of argument" in done.stderr
+    assert noticed or done.returncode == -signal.SIGSEGV
 
 
 def resident_bytes(process):
-    return int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+    return int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * os.sysconf(
+        "SC_PAGESIZE"
+    )
 
 
 @pytest.mark.parametrize("options", [[], ["--rooted-tapes"]], ids=["traced", "rooted"])
