@@ -37,6 +37,19 @@ def _element(f: Frame, dtype: Value | None, default: Scalar) -> Scalar:
     )
 
 
+@intrinsic(np.dtype)
+def _named_dtype(f: Frame, dtype: Value, /) -> Value:
+    return static(_element(f, dtype, DOUBLE).dtype)
+
+
+@intrinsic(np.finfo)
+def _finfo(f: Frame, dtype: Value, /) -> Value:
+    element = _element(f, dtype, DOUBLE)
+    if not element.is_float:
+        f.fail(ValueError, f"data type {element.dtype} not inexact")
+    return static(np.finfo(element.dtype))
+
+
 def _is_fortran(f: Frame, order: Value | None, like: Array | None = None) -> bool:
     name = "K" if order is None else order.type.only if isinstance(order.type, Text) else None
     if name not in ("C", "F", "K"):

@@ -1,6 +1,7 @@
 """Python's built-in functions, apart from the conversions of numbers and those in the prelude."""
 
 import functools
+import operator
 from typing import Final
 
 import numpy as np
@@ -19,11 +20,11 @@ from adjoin._compiler.control import all_cases, cases, unless_unbound
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.intrinsics import intrinsic, method
 from adjoin._compiler.iteration import items_of
-from adjoin._compiler.kinds import Partial
+from adjoin._compiler.kinds import Caught, Partial
 from adjoin._compiler.objects import class_of
 from adjoin._compiler.ranges import check_step
 from adjoin._compiler.tuples import is_tuple
-from adjoin._compiler.types import NONE, UNBOUND, Record, Scalar, Static, Text
+from adjoin._compiler.types import NONE, UNBOUND, Record, Scalar, Static, Struct, Text
 from adjoin._compiler.values import Value, number, static
 
 # What Python may have held where a number is blurred.
@@ -38,6 +39,15 @@ intrinsic(reversed)(lambda f, items, /: f.struct(reversed, [items]))
 intrinsic(callable)(lambda f, value, /: number("__call__" in dir(class_of(value.type))))
 intrinsic(str)(lambda f, value, /: exceptions.defer(f, str, str, [value]))
 intrinsic(repr)(lambda f, value, /: exceptions.defer(f, repr, str, [value]))
+intrinsic(operator.neg)(lambda f, a, /: operators.unary(f, "neg", a))
+
+
+def _operator(name: str, f: Frame, a: Value, b: Value, /) -> Value:
+    return operators.binary(f, name, a, b)
+
+
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"):
+    intrinsic(getattr(operator, _name))(functools.partial(_operator, _name))
 
 
 @method(str, "format", splits_unions=False)
@@ -138,6 +148,8 @@ def _observe_class(f: Frame, value: Value) -> None:
 
 @intrinsic(isinstance)
 def _isinstance(f: Frame, value: Value, classinfo: Value, /) -> Value:
+    if isinstance(value.type, Struct) and isinstance(value.type.kind, Caught):
+        return exceptions.inspect(f, value, lambda error: _isinstance(f, error, classinfo))
     classes = _classes(f, classinfo)
     if len({issubclass(cls, classes) for cls in _NUMBER_CLASSES}) > 1:
         _observe_class(f, value)
@@ -147,7 +159,7 @@ def _isinstance(f: Frame, value: Value, classinfo: Value, /) -> Value:
 @intrinsic(type)
 def _type(f: Frame, value: Value, /) -> Value:
     _observe_class(f, value)
-    return static(class_of(value.type))
+    return objects.get_attribute(f, value, "__class__")
 
 
 def _attribute_name(f: Frame, name: Value) -> str:

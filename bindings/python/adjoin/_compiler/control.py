@@ -78,11 +78,7 @@ class Merge:
         if not self.edges:
             f.code.exit("unreachable")
         changed = {
-            name
-            for edge in self.edges
-            if edge.variables != before
-            for name in edge.variables.keys() | before.keys()
-            if edge.variables.get(name) is not before.get(name)
+            name for edge in self.edges for name, _ in edge.variables.items() ^ before.items()
         }
         f.variables = before.copy()
         for name in sorted(changed):

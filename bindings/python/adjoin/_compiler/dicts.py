@@ -7,14 +7,14 @@ with keep their order; one that it gains has a second field, which says where it
 import functools
 from collections.abc import Callable, Sequence
 
-from adjoin._compiler import exceptions
+from adjoin._compiler import exceptions, string_keys
 from adjoin._compiler.control import branch, cases, switch, unless_unbound
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.intrinsics import method
 from adjoin._compiler.kinds import DictView
 from adjoin._compiler.program import SIZE, position_of
 from adjoin._compiler.records import get_field, new_record, record_of, set_field
-from adjoin._compiler.types import BOOL, INT, UNBOUND, Record, Text
+from adjoin._compiler.types import BOOL, INT, UNBOUND, Record, Struct, Text
 from adjoin._compiler.values import Value, number, static, zero
 
 _OTHER = -1  # the number of no string
@@ -42,10 +42,16 @@ def new_dict(f: Frame, pairs: Sequence[tuple[Value, Value]]) -> Value:
 def _options(f: Frame, key: Value) -> frozenset[str] | None:
     if not isinstance(key.type, Text):
         f.refuse(
-            "a dict key that is not a string, or that is built at run time",
-            "Use string keys that are constants or come from the data, or use a list.",
+            f"this {key.type.name} as a dict key",
+            "A key is a string: a constant, one from the data, or one joined from constants and "
+            "integers. For other keys, use a list.",
         )
     return key.type.options
+
+
+def _as_text(f: Frame, key: Value, keys: Sequence[str]) -> Value:
+    is_built = isinstance(key.type, Struct)
+    return (string_keys.resolve(f, key, keys, _OTHER) if is_built else None) or key
 
 
 def _for_key(
@@ -66,7 +72,8 @@ def _look_up(f: Frame, table: Value, key: Value, missing: Callable[[], Value]) -
     def found(name: str) -> Value:
         return unless_unbound(f, get_field(f, table, name), missing)
 
-    return _for_key(f, key, _keys(f, table), found, missing)
+    keys = _keys(f, table)
+    return _for_key(f, _as_text(f, key, keys), keys, found, missing)
 
 
 def get_item(f: Frame, table: Value, key: Value) -> Value:
@@ -92,6 +99,13 @@ def set_item(f: Frame, table: Value, key: Value, value: Value) -> None:
             _note_order(f, table, name)
         set_field(f, table, name, value)
 
+    def unknown() -> None:
+        f.refuse("a new key that is built at run time", "Start the dict with it, or use a list.")
+
+    if isinstance(key.type, Struct):
+        keys = _keys(f, table)
+        _for_key(f, _as_text(f, key, keys), keys, put, unknown)
+        return
     options = _options(f, key)
     if options is None:
         f.program.uses_outside_strings = True

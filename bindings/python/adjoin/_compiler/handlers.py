@@ -7,7 +7,8 @@ compiled once for each way out of the body, since it may assign variables and le
 import ast
 import contextlib
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import replace
 from typing import NoReturn
 
 from adjoin._compiler import names
@@ -36,18 +37,18 @@ def try_statement(f: Frame, node: ast.Try) -> None:
 
 
 def _guard(
-    f: Frame, node: ast.Try, body: Callable[[], None], handle: Callable[[str, str], NoReturn]
+    f: Frame, node: ast.Try, body: Callable[[], None], handle: Callable[[Caught], NoReturn]
 ) -> None:
-    """Writes an IR `try`, and goes on from the end of its body. `handle` gets label and code."""
+    """Writes an IR `try`, and goes on from the end of its body."""
     live, before = liveness_of(f.scope).within[node], f.variables.copy()
     declarations, finished = f.code.hole(), Merge(f)
-    label, code = f.code.fresh("^"), f.code.fresh()
+    caught = Caught(f.code.fresh("^"), f.code.fresh(), f.code.fresh())
     assignments: list[tuple[str, Value, Lines]] = []
-    f.line(f"try {label} {{")
+    f.line(f"try {caught.label} {{")
     f.watchers.append(assignments)
     finished.arm(body)
     f.watchers.pop()
-    f.line(f"}} catch({code}, {f.code.fresh()}) {{")
+    f.line(f"}} catch({caught.code}, {caught.value}) {{")
 
     # The handler sees each variable as it was at whichever point the body failed.
     f.variables = before.copy()
@@ -62,7 +63,7 @@ def _guard(
                 write(f, hole, variable, value)
             f.variables[name] = f.emit(type_, f"read {variable}") if type_.size else zero(type_)
     with contextlib.suppress(Diverged):
-        handle(label, code)
+        handle(caught)
     f.line("}")
     finished.close()
 
@@ -70,14 +71,16 @@ def _guard(
 def _try_except(f: Frame, node: ast.Try) -> None:
     done = Block(f, liveness_of(f.scope).within[node])
 
-    def handle(label: str, code: str, handlers: Sequence[ast.ExceptHandler]) -> NoReturn:
-        for handler in handlers:
-            run = functools.partial(_run_handler, f, handler, Caught(label), done)
-            branch(f, _matches(f, handler, code), run, lambda: None)
-        f.code.exit(f"rethrow {label}")
+    def handle(caught: Caught) -> NoReturn:
+        for handler in node.handlers:
+            named = _classes(f, evaluate(f, handler.type)) if handler.type else [BaseException]
+            caught = replace(caught, classes=tuple(named))
+            run = functools.partial(_run_handler, f, handler, caught, done)
+            branch(f, _matches(f, caught), run, lambda: None)
+        f.code.exit(f"rethrow {caught.label}")
 
     def whole() -> None:
-        _guard(f, node, lambda: f.run(node.body), functools.partial(handle, handlers=node.handlers))
+        _guard(f, node, lambda: f.run(node.body), handle)
         f.run(node.orelse)
 
     done.around(whole)
@@ -104,9 +107,8 @@ def _classes(f: Frame, value: Value) -> list[type]:
     return [value.type.value]
 
 
-def _matches(f: Frame, handler: ast.ExceptHandler, code: str) -> Value:
-    program = f.program
-    classes = tuple(_classes(f, evaluate(f, handler.type))) if handler.type else (BaseException,)
+def _matches(f: Frame, caught: Caught) -> Value:
+    program, classes, code = f.program, caught.classes, caught.code
     program.catches = True
     program.catches_arithmetic |= any(
         issubclass(error, classes) for error in (ZeroDivisionError, OverflowError)
@@ -135,9 +137,9 @@ def _try_finally(f: Frame, node: ast.Try, body: Callable[[], None]) -> None:
         finally:
             vars(f).update(outer)
 
-    def clean_up_and_rethrow(label: str, _: str) -> NoReturn:
+    def clean_up_and_rethrow(caught: Caught) -> NoReturn:
         f.run(node.finalbody)
-        f.code.exit(f"rethrow {label}")
+        f.code.exit(f"rethrow {caught.label}")
 
     def intercepting(ways: list[str]) -> NoReturn:
         if not ways:

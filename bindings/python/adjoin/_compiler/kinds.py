@@ -74,4 +74,7 @@ class Caught:
     """The error that the handler of the `try` with this label is handling."""
 
     label: str
+    code: str  # the operands that the handler was given
+    value: str
+    classes: tuple[type, ...] = ()  # that its `except` names
     cls: ClassVar[type] = Exception

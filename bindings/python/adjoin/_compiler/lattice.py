@@ -10,7 +10,11 @@ import enum
 from collections.abc import Hashable, Iterable
 from types import MethodType
 
+from adjoin._compiler.kinds import BuiltinMethod, DictView
 from adjoin._compiler.types import INT, LITERAL, Array, Scalar, Struct, Text, Type, Union
+
+# Structs that are only of use once the type of what they hold is known, so it is not joined.
+_OF_ONE_TYPE = BuiltinMethod | DictView
 
 
 class Policy(enum.Enum):
@@ -46,7 +50,7 @@ def generalise(type_: Type) -> Type:
     if isinstance(type_, Struct):
         return Struct.of(type_.kind, map(generalise, type_.members))
     if isinstance(type_, Union):
-        return Union.of(map(generalise, type_.members))
+        return Union.of(set(map(generalise, type_.members)))
     return INT if type_ is LITERAL else type_
 
 
@@ -55,10 +59,13 @@ def _family(type_: Type) -> Hashable:
         return type(type_).__name__
     if isinstance(type_, Array):
         return type_.element, type_.rank, type_.writable
-    if isinstance(type_, Struct):
-        # Methods stay apart, so that a function is never paired with another class's instance.
-        return type_.kind, type_.members[0] if type_.kind is MethodType else len(type_.members)
-    return type_
+    if not isinstance(type_, Struct):
+        return type_
+    if type_.kind is MethodType:  # A function is never paired with another class's instance.
+        return type_.kind, type_.members[0]
+    if type_.kind in (enumerate, zip, reversed, super) or isinstance(type_.kind, _OF_ONE_TYPE):
+        return generalise(type_)
+    return type_.kind, len(type_.members)
 
 
 def _likeness(member: Scalar, candidate: Type) -> tuple[bool, bool, bool]:

@@ -4,16 +4,18 @@ import builtins
 from types import CellType, ModuleType
 from typing import Any, NoReturn
 
+import numpy as np
+
 from adjoin._compiler import prelude
 from adjoin._compiler.control import NO_VALUE, unless_unbound
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.kinds import Closure
-from adjoin._compiler.places import Assigned, Cell, Global
+from adjoin._compiler.places import Assignable, Assigned, Cell, Global
 from adjoin._compiler.records import get_field, new_record, set_field
 from adjoin._compiler.syntax import Define
-from adjoin._compiler.types import Record, Struct
-from adjoin._compiler.values import Value, number, static
-from adjoin._objects import MISSING, is_library
+from adjoin._compiler.types import Record, Scalar, Struct
+from adjoin._compiler.values import Value, literal, number, static
+from adjoin._objects import DTYPES, MISSING, is_library
 
 _CONTENTS = "value"
 
@@ -21,6 +23,8 @@ _CONTENTS = "value"
 def constant(f: Frame, value: Any) -> Value:
     if type(value) in (bool, int, float):
         return number(value)
+    if isinstance(value, np.generic) and value.dtype.str in DTYPES:
+        return literal(Scalar.of(value.dtype), value)
     if type(value) is str:
         return f.string(value)
     if type(value) in (bytes, complex):
@@ -45,14 +49,14 @@ def _outside_place(f: Frame, name: str) -> Global | Cell:
     return Global.of(f.root.namespace, name)
 
 
-def read_outside(f: Frame, place: Global | Cell) -> Value:
+def read_outside(f: Frame, place: Assignable) -> Value:
     """It may be unbound."""
     if place in f.program.options.assigned:
         return get_field(f, f.read(Assigned(place)), _CONTENTS)
     return f.read(place)
 
 
-def write_outside(f: Frame, place: Global | Cell, value: Value) -> None:
+def write_outside(f: Frame, place: Assignable, value: Value) -> None:
     set_field(f, f.read(f.program.variable(place)), _CONTENTS, value)
 
 

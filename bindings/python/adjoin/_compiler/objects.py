@@ -2,17 +2,18 @@
 
 import dataclasses
 import enum
+import functools
 from collections.abc import Sequence
-from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
+from types import FunctionType, MemberDescriptorType, MethodType, ModuleType, WrapperDescriptorType
 from typing import NoReturn
 
 import numpy as np
 
-from adjoin._compiler import arrays, names
-from adjoin._compiler.control import NO_VALUE, unless_unbound
+from adjoin._compiler import arrays, exceptions, names
+from adjoin._compiler.control import NO_VALUE, cases, unless_unbound
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.intrinsics import METHODS
-from adjoin._compiler.kinds import BuiltinMethod
+from adjoin._compiler.kinds import BuiltinMethod, Caught
 from adjoin._compiler.places import ClassAttribute, Global
 from adjoin._compiler.records import get_field, record_of, set_field
 from adjoin._compiler.types import (
@@ -27,9 +28,17 @@ from adjoin._compiler.types import (
     Struct,
     Text,
     Type,
+    Union,
 )
 from adjoin._compiler.values import Value, number, static
-from adjoin._objects import MISSING, is_frozen, is_plain_class, is_tuple_class, slot_names
+from adjoin._objects import (
+    MISSING,
+    is_frozen,
+    is_library,
+    is_plain_class,
+    is_tuple_class,
+    slot_names,
+)
 
 
 def class_of(type_: Type) -> type:
@@ -47,11 +56,19 @@ def is_instance(value: Value) -> bool:
     type_ = value.type
     if isinstance(type_, Struct):
         return type_.is_tuple and type_.kind is not tuple
-    return isinstance(type_, Record) and is_plain_class(type_.cls)
+    return isinstance(type_, Record) and (
+        is_plain_class(type_.cls) or issubclass(type_.cls, BaseException)
+    )
 
 
 def class_entry(f: Frame, classes: Sequence[type], name: str) -> Value:
     """Unbound if none of the classes has it."""
+    for i, cls in enumerate(classes):
+        if (own := ClassAttribute(name, (cls,))) in f.program.options.assigned:
+            if (nearer := class_entry(f, classes[:i], name)).type is not UNBOUND:
+                return nearer
+            further = functools.partial(class_entry, f, classes[i + 1 :], name)
+            return unless_unbound(f, names.read_outside(f, own), further)
     return f.read(ClassAttribute(name, tuple(classes)))
 
 
@@ -69,6 +86,8 @@ def _is(entry: Value, kind: type) -> bool:
 
 def _bind(f: Frame, entry: Value, instance: Value | None, cls: type) -> Value:
     """What the descriptor protocol makes of a class's entry."""
+    if isinstance(entry.type, Union):
+        return cases(f, entry, lambda one: _bind(f, one, instance, cls))
     if _is(entry, staticmethod):
         return f.parts(entry)[0]
     if _is(entry, classmethod):
@@ -77,9 +96,7 @@ def _bind(f: Frame, entry: Value, instance: Value | None, cls: type) -> Value:
         return entry
     if _is(entry, property):
         return f.call(f.parts(entry)[0], [instance])
-    if isinstance(entry.type, Function):
-        return f.struct(MethodType, [entry, instance])
-    if entry.type is Static.of(object.__init__):
+    if isinstance(entry.type, Function) or class_of(entry.type) is WrapperDescriptorType:
         return f.struct(MethodType, [entry, instance])
     if hasattr(class_of(entry.type), "__get__"):
         f.refuse(f"the use of a {entry.type.name}", "Use a method, a property or an attribute.")
@@ -98,6 +115,8 @@ def get_attribute(f: Frame, value: Value, name: str) -> Value:
 def find_attribute(f: Frame, value: Value, name: str) -> Value:
     """It may be unbound."""
     type_, cls = value.type, class_of(value.type)
+    if isinstance(type_, Struct) and isinstance(type_.kind, Caught):
+        return exceptions.inspect(f, value, lambda error: find_attribute(f, error, name))
     if name == "__class__":
         return static(cls)
     if isinstance(type_, Static):
@@ -164,19 +183,25 @@ def _instance_attribute(f: Frame, instance: Value, name: str) -> Value:
     return unless_unbound(f, get_field(f, instance, name), from_class)
 
 
+def _is_users(cls: object) -> bool:
+    return (
+        isinstance(cls, type) and not is_library(cls.__module__) and not issubclass(cls, enum.Enum)
+    )
+
+
 def _static_attribute(f: Frame, owner: object, name: str) -> Value:
     if isinstance(owner, ModuleType):
         return names.module_attribute(f, owner, name)
-    if isinstance(owner, type) and (is_plain_class(owner) or is_tuple_class(owner)):
+    if isinstance(owner, type) and _is_users(owner):
         if name == "__name__":
             return f.string(owner.__name__)
         return _bind(f, class_entry(f, owner.__mro__, name), None, owner)
     value = getattr(owner, name, MISSING)
     if value is MISSING:
         return NO_VALUE
-    if type(value) in (bool, int, float, str) or isinstance(value, type | enum.Enum):
+    if type(value) in (bool, int, float, str) or isinstance(value, type | enum.Enum | np.number):
         return names.constant(f, value)
-    if owner is object:
+    if isinstance(value, WrapperDescriptorType):
         return static(value)
     title = getattr(owner, "__name__", type(owner).__name__)
     return f.refuse(f"the use of {title}.{name}", "See docs/python.md for what is known.")
@@ -196,6 +221,8 @@ def set_attribute(f: Frame, owner: Value, name: str, value: Value) -> None:
     type_, cls = owner.type, class_of(owner.type)
     if isinstance(type_, Static) and isinstance(type_.value, ModuleType):
         names.write_outside(f, Global.of(vars(type_.value), name), value)
+    elif isinstance(type_, Static) and _is_users(type_.value):
+        names.write_outside(f, ClassAttribute(name, (type_.value,)), value)
     elif not isinstance(type_, Record) or not is_instance(owner):
         if isinstance(type_, Scalar | Record | Text) or is_tuple_class(cls) or type_ is NONE:
             f.fail(AttributeError, f"cannot set the attribute '{name}' of a '{cls.__name__}'")

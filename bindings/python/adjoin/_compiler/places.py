@@ -95,6 +95,12 @@ class ClassAttribute:
                 return cls.__dict__[self.name]
         return MISSING
 
+    def write(self, scan: Scan, value: object) -> None:
+        setattr(self.classes[0], self.name, value)
+
+
+Assignable = Global | Cell | ClassAttribute
+
 
 @dataclass(frozen=True, eq=False)
 class Fixed:
@@ -124,9 +130,9 @@ class Quotes:
 
 
 class Variable:
-    """A global or a cell that the program assigns, seen as an object with one attribute."""
+    """A place that the program assigns, seen as an object with one attribute."""
 
-    def __init__(self, place: Global | Cell, scan: Scan) -> None:
+    def __init__(self, place: Assignable, scan: Scan) -> None:
         self.place, self._scan = place, scan
 
     def contents(self) -> dict[Any, Any]:
@@ -142,7 +148,7 @@ class Variable:
 class Assigned:
     """The Variable for a place."""
 
-    place: Global | Cell
+    place: Assignable
 
     @property
     def name(self) -> str:

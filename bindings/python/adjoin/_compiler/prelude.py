@@ -4,6 +4,7 @@ They are written in the subset that Adjoin compiles, and they also run as they a
 and `isinstance` are settled at compile time, so recursion over an array's axes unrolls.
 """
 
+import functools
 import math
 from typing import Any
 
@@ -135,6 +136,18 @@ def extreme_by_key(items: Any, key: Any, largest: Any) -> Any:
     return best
 
 
+@intrinsic(functools.reduce, in_prelude=True)
+def reduce(function: Any, items: Any, /, *initial: Any) -> Any:
+    if not initial:
+        items = to_list(items)
+        if not items:
+            raise TypeError("reduce() of empty iterable with no initial value")
+    result = initial[0] if initial else items.pop(0)
+    for item in items:
+        result = function(result, item)
+    return result
+
+
 # Lists and dicts.
 
 
@@ -190,6 +203,41 @@ def clear(items: Any, /) -> None:
 def reverse(items: Any, /) -> None:
     for i in range(len(items) // 2):
         items[i], items[-1 - i] = items[-1 - i], items[i]
+
+
+@method(list, "sort", in_prelude=True)
+def sort(items: Any, /, *, key: Any = None, reverse: Any = False) -> None:
+    """A merge sort of the indices, from the bottom up, which is stable as Python's is."""
+    keys = to_list(items) if key is None else [key(item) for item in items]
+    n, width = len(keys), 1
+    order = to_list(range(n))
+    while width < n:
+        runs = order.copy()
+        for low in range(0, n, 2 * width):
+            middle, high = min(low + width, n), min(low + 2 * width, n)
+            i, j = low, middle
+            for k in range(low, high):
+                if i < middle and (
+                    j == high or not precedes(keys[runs[j]], keys[runs[i]], reverse)
+                ):
+                    order[k], i = runs[i], i + 1
+                else:
+                    order[k], j = runs[j], j + 1
+        width *= 2
+    unsorted = items.copy()
+    for k in range(n):
+        items[k] = unsorted[order[k]]
+
+
+def precedes(a: Any, b: Any, reverse: Any) -> Any:
+    return b < a if reverse else a < b
+
+
+@intrinsic(sorted, in_prelude=True, takes_generator=True)
+def to_sorted(items: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
+    result = to_list(items)
+    sort(result, key=key, reverse=reverse)
+    return result
 
 
 @method(list, "index", in_prelude=True)
@@ -284,3 +332,24 @@ def eye(n: Any, /, *, dtype: Any = float) -> Any:
     for i in range(n):
         matrix[i, i] = 1
     return matrix
+
+
+@intrinsic(np.linspace, in_prelude=True)
+def linspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True) -> Any:
+    points = np.full(num, (start + stop) * 1.0)
+    intervals = max(num - 1 if endpoint else num, 1)
+    for i in range(num):
+        points[i] = start + i * ((stop - start) / intervals)
+    if endpoint and num > 1:
+        points[-1] = stop
+    return points
+
+
+@intrinsic(np.arange, in_prelude=True)
+def arange(start: Any, /, stop: Any = None, step: Any = 1, dtype: Any = None) -> Any:
+    if stop is None:
+        start, stop = 0, start
+    values = np.full(max(0, math.ceil((stop - start) / step)), (stop - start) * 0 * step, dtype)
+    for i in range(len(values)):
+        values[i] = start + i * step
+    return values

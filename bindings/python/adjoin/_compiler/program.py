@@ -15,7 +15,7 @@ from typing import Any, Final, NoReturn
 
 from adjoin._compiler.code import identifier
 from adjoin._compiler.lattice import Policy, generalise, join
-from adjoin._compiler.places import Assigned, Cell, Global, Place, Quotes
+from adjoin._compiler.places import Assignable, Assigned, Place, Quotes
 from adjoin._compiler.scan import ITEM, Scan
 from adjoin._compiler.scopes import Scope
 from adjoin._compiler.types import INT, NEVER, TAG, UNBOUND, Record, Type
@@ -32,7 +32,8 @@ class Options:
     """What an attempt to compile can find out too late, and so must start again with."""
 
     exact: bool = False  # join numbers without promoting them
-    assigned: frozenset[Global | Cell] = frozenset()
+    exception_objects: bool = False  # make a record for each exception, for handlers to look into
+    assigned: frozenset[Assignable] = frozenset()
 
 
 class Restart(Exception):
@@ -116,6 +117,10 @@ class Program:
     def need_exact_numbers(self) -> NoReturn:
         raise Restart(replace(self.options, exact=True))
 
+    def need_exception_objects(self) -> None:
+        if not self.options.exception_objects:
+            raise Restart(replace(self.options, exception_objects=True))
+
     def layout(self, record: Record) -> Layout:
         if record not in self.layouts:
             self.layouts[record] = Layout()
@@ -166,7 +171,7 @@ class Program:
         """The place's value, on the condition that it is the very same object at each call."""
         return self.pinned.setdefault(place, place.read(self.scan))
 
-    def variable(self, place: Global | Cell) -> Assigned:
+    def variable(self, place: Assignable) -> Assigned:
         """The stand-in through which a place that is assigned must be reached."""
         if place not in self.options.assigned:
             raise Restart(replace(self.options, assigned=self.options.assigned | {place}))

@@ -1,0 +1,422 @@
+"""Classes, lists, dicts and strings."""
+
+import abc
+import dataclasses
+import enum
+import math
+from collections import namedtuple
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from oracle import assert_close, assert_differentiates, assert_like_python, rand
+
+import adjoin
+
+
+class Shape(abc.ABC):
+    sides = 0
+
+    def __init__(self, size):
+        self.__size = size
+
+    @property
+    def size(self):
+        return self.__size
+
+    @size.setter
+    def size(self, value):
+        self.__size = abs(value)
+
+    @abc.abstractmethod
+    def area(self): ...
+
+    def score(self):
+        return self.area() * (self.sides + 1)
+
+    @classmethod
+    def unit(cls, scale):
+        return cls(cls.double(scale))
+
+    @staticmethod
+    def double(value):
+        return 2.0 * value
+
+
+class Circle(Shape):
+    def area(self):
+        return math.pi * self.size**2
+
+
+class Box(Shape):
+    sides = 4
+
+    def __init__(self, size, height=1.5):
+        super().__init__(size)
+        self.height = height
+
+    def area(self):
+        return self.size * self.height
+
+    def score(self):
+        return super().score() + self.height
+
+
+def test_inheritance_properties_and_class_methods():
+    def total(shapes, x):
+        shapes.append(Box.unit(x) if x > 0 else Circle.unit(x))
+        shapes[0].size = -x * shapes[1].size
+        return sum(shape.score() for shape in shapes if isinstance(shape, Shape))
+
+    assert_differentiates(total, [Circle(0.5), Box(1.2, 0.7)], 0.3)
+    assert_like_python(lambda: Shape(1.0))
+
+
+@dataclass(frozen=True, slots=True)
+class Vector:
+    x: float
+    y: float = 0.0
+
+    def __add__(self, other):
+        return Vector(self.x + other.x, self.y + other.y)
+
+    def __rmul__(self, scale):
+        return Vector(scale * self.x, scale * self.y)
+
+    def __abs__(self):
+        return math.hypot(self.x, self.y)
+
+    def __call__(self, t):
+        return self.x + t * self.y
+
+    def __getitem__(self, i):
+        return (self.x, self.y)[i]
+
+
+def test_operators_of_a_frozen_dataclass_with_slots():
+    def travel(v, dt):
+        p = Vector(1.0)
+        for _ in range(3):
+            p += dt * dataclasses.replace(v, y=v.y * p.x)
+        return abs(p) * p(dt) + p[1]
+
+    def mutate(v):
+        v.x = 1.0
+
+    assert_differentiates(travel, Vector(0.3, -0.4), 0.5)
+    assert_like_python(mutate, Vector(0.3))
+
+
+@dataclass
+class Log:
+    rate: float
+    seed: dataclasses.InitVar[float] = 1.0
+    entries: list = field(default_factory=list)
+    total: float = field(init=False, default=0.0)
+
+    def __post_init__(self, seed):
+        self.entries.append(seed * self.rate)
+
+
+def test_dataclass_defaults_and_post_init():
+    def use(x):
+        a, b = Log(x), Log(rate=2.0, seed=x)
+        a.total += b.entries[0]
+        return a.total * a.entries[-1] * len(b.entries) + b.total
+
+    assert_differentiates(use, 0.7)
+    assert_like_python(lambda x: Log(x, 3.0), 0.7)
+
+
+class Point(NamedTuple):
+    x: float
+    y: float = 2.0
+
+    def norm(self):
+        return math.hypot(*self)
+
+
+Pair = namedtuple("Pair", "left right")
+
+
+def test_named_tuples():
+    def use(p, pair):
+        q = Point(pair.left[0])._replace(x=p.y * pair.right)
+        return q.norm() * p[0]
+
+    assert_differentiates(use, Point(0.5, 1.5), Pair(rand(2), 0.3))
+    assert_like_python(lambda x: Pair(right=Point(x), left=None), 1.0)
+
+
+def test_list_methods():
+    def edit(items, x):
+        items += [x, x * x]
+        items.insert(1, items.pop() * items.pop(0))
+        items.extend(items[::2])
+        items.reverse()
+        more = [0.0] * 2 + items.copy()
+        more[1] = more[-1] * more[2]
+        return sum(v * (i + 1) for i, v in enumerate(more)) * (x in items)
+
+    assert_differentiates(edit, [0.5, -1.5, 0.25], 0.7)
+    for function in (lambda a: a[2], lambda a: a[-3], lambda a: [a.pop() for _ in range(3)]):
+        assert_like_python(function, [1.0, 2.0])
+
+
+def test_a_loop_sees_what_is_appended_to_its_list():
+    def push(queue, value):
+        queue.append(value)
+
+    def drain(queue):
+        total = 0.0
+        for value in queue:
+            total += value * value
+            if value > 0.3:
+                push(queue, value / 2)
+        return total
+
+    assert_differentiates(drain, [1.0, 0.1])
+
+
+def test_an_empty_list_takes_what_is_appended():
+    def collect(out, x):
+        for i in range(len(x)):
+            out.append((i, x[i:]) if i else None)
+        return out[-1][1][0] ** 2
+
+    assert_differentiates(collect, [], rand(3))
+
+
+def test_items_that_are_not_written_keep_their_classes():
+    def write(items, x):
+        items[0] = x
+
+    items = [1, 2, 0.5, np.float32(1.5)]
+    adjoin.jit(write)(items, np.float64(2.5))
+    assert [type(item) for item in items] == [np.float64, int, float, np.float32]
+
+
+def test_nested_lists_are_a_tree():
+    def fold(tree):
+        if not isinstance(tree, list):
+            return tree
+        product = 1.0
+        for child in tree:
+            product *= fold(child) + 0.5
+        return product
+
+    assert_differentiates(fold, [0.5, [0.25, [[[[[-0.75, 2]]]], []]], 1.5])
+
+
+def test_dicts_gain_keys_in_order():
+    def update(table, names, x):
+        for name in names:
+            table[name] = table.get(name, 1.0) * x
+        if x > 0 and "late" not in table:
+            table["late"] = x * x
+        total = 0.0
+        for key, value in table.items():
+            total = total * 0.5 + (value if key != "b" else -value)
+        scaled = {key: 2 * table[key] for key in table}
+        return total * len(table) + sum(scaled.values())
+
+    assert_differentiates(update, {"a": 0.5, "b": 1.5}, ["z", "a", "c"], 0.7)
+    assert_like_python(update, {"a": 0.5, "b": 1.5}, ["y", "x"], -0.7)
+
+
+def test_a_missing_key_is_named():
+    with pytest.raises(KeyError, match="'bias'"):
+        adjoin.grad(lambda table, key: table[key])({"weight": 1.0}, "bias")
+
+
+class Kind(enum.Enum):
+    SOFT = 1
+    HARD = 2
+
+
+def test_strings_and_enums_choose_at_run_time():
+    def activate(x, name, kind):
+        if name == "tanh":
+            x = math.tanh(x)
+        elif name in ("square", "power") and name:
+            x = x * x
+        return x * kind.value if kind is Kind.HARD else x
+
+    gradient = adjoin.grad(activate)
+    assert gradient(0.0, "tanh", Kind.SOFT) == 1.0
+    before = adjoin.cache_stats().compiled
+    assert [gradient(3.0, name, Kind.SOFT) for name in ("power", "", "other")] == [6.0, 1.0, 1.0]
+    assert adjoin.cache_stats().compiled == before
+    assert gradient(3.0, "square", Kind.HARD) == 12.0
+    assert_like_python(lambda names, x: (names[1], f"{names[0]}: {x:.2f}"), ["a", "b"], 0.5)
+
+
+class Node:
+    def __init__(self, value, following=None):
+        self.value = value
+        self.following = following
+
+
+def test_an_attribute_may_be_absent():
+    def cached(node, x):
+        if not hasattr(node, "cache"):
+            node.cache = node.value * x
+        return node.cache * getattr(node, "scale", x)
+
+    def absent(node):
+        return node.cache
+
+    assert_differentiates(cached, Node(0.5), 0.7)
+    assert_like_python(absent, Node(0.5))
+    assert_like_python(absent, None)
+
+
+class Eager:
+    def __init__(self, read_first):
+        if read_first:
+            self.copy = self.data
+        self.data = [1.0]
+
+
+def test_an_attribute_read_before_it_is_set_is_an_attribute_error():
+    assert_like_python(lambda flag: Eager(flag), True)
+    assert_like_python(lambda flag: Eager(flag), False)
+
+
+def test_relinking_keeps_identity_and_the_gradient_follows_the_entry():
+    def reverse(head):
+        previous, total = None, 0.0
+        while head is not None:
+            head.following, previous, head = previous, head, head.following
+            total = total * previous.value + 1.0
+            previous.value *= total
+        previous.following.following = previous
+        return total * previous.value
+
+    assert_differentiates(reverse, Node(0.5, Node(-1.5, Node(0.25))))
+
+
+def test_a_chain_longer_than_the_stack():
+    def total(node):
+        s = 0.0
+        while node:
+            s, node = s + node.value**2, node.following
+        return s
+
+    head = None
+    for _ in range(3000):
+        head = Node(1.5, head)
+    gradient = adjoin.grad(total)(head)
+    assert (gradient.value, gradient.following.following.value) == (3.0, 3.0)
+
+
+def test_a_field_takes_a_new_array():
+    def step(state):
+        old, state.u = state.u, np.zeros(2)
+        state.u[0], state.u[1] = old[1] ** 2, old[0] * old[1]
+        state.old = old
+        return state.u[0] * state.u[1]
+
+    assert_differentiates(step, SimpleNamespace(u=rand(2)))
+    state = SimpleNamespace(u=(first := rand(2)))
+    adjoin.jit(step)(state)
+    assert state.old is first
+
+
+class Model:
+    def __init__(self, w, activation):
+        self.w, self.activation = w, activation
+        self.handle = {1, 2}
+
+    def loss(self, x):
+        return self.activation(self.w[0] * x)
+
+
+def test_bound_methods_and_functions_in_fields():
+    model = Model(np.array([2.0]), lambda v: v * v)
+    assert adjoin.grad(model.loss)(3.0) == 24.0
+    gradient = adjoin.grad(Model.loss)(model, 3.0)
+    assert_close(vars(gradient), {"w": np.array([36.0]), "activation": None, "handle": None})
+    model.activation = math.exp
+    assert adjoin.grad(model.loss)(0.0) == 2.0
+
+
+def test_a_bound_method_in_the_data_reaches_the_same_gradient():
+    model = Model(np.array([2.0]), lambda v: v * v)
+    gradient = adjoin.grad(lambda pair: pair[0](3.0) + pair[1].w[0])((model.loss, model))
+    assert (gradient[0], gradient[1].w[0]) == (None, 37.0)
+
+
+def test_float32_and_python_floats_share_a_field():
+    def accumulate(nodes, x):
+        for value in x:
+            nodes[0].value += value
+        return nodes[0].value * nodes[1].value
+
+    assert_like_python(accumulate, [Node(0.0), Node(0.1)], rand(3, dtype=np.float32))
+    gradient = adjoin.grad(accumulate)([Node(0.0), Node(0.1)], np.ones(3, np.float32))
+    assert_close([node.value for node in gradient], [0.1, 3.0], 1e-6)
+
+
+def test_effects_before_an_error_are_written_back():
+    def partly(node, items):
+        node.value = 2.0
+        items.append(node)
+        return items[5].value
+
+    assert_like_python(partly, Node(1.0), [])
+    node, items = Node(1.0), []
+    with pytest.raises(IndexError):
+        adjoin.grad(partly)(node, items)
+    assert items == [node]
+    assert node.value == 2.0
+
+
+def test_make_zero_keeps_what_is_not_a_float():
+    w = rand(3)
+    zero = adjoin.make_zero({"w": w, "tail": w[1:], "n": 3, "p": Point(1.0), "s": np.float32(1)})
+    want = {"w": np.zeros(3), "tail": np.zeros(2), "n": 3, "p": Point(0.0, 0.0), "s": np.float32(0)}
+    assert_close(zero, want)
+    assert np.shares_memory(zero["w"], zero["tail"])
+
+
+def test_keys_that_are_built_from_integers():
+    def network(params, x):
+        for layer in range(1, len(params) // 2 + 1):
+            x = math.tanh(params[f"w{layer}"] * x + params["b" + str(layer)])
+            params[f"b{layer}"] = x
+        return x
+
+    assert_differentiates(network, {"w1": 0.5, "b1": 0.1, "w2": -1.5, "b2": 0.2}, 0.7)
+    with pytest.raises(KeyError, match="'b2'"):
+        adjoin.jit(network)({"w1": 0.5, "b1": 0.1, "w2": -1.5, "b02": 0.2}, 0.7)
+
+
+def test_lists_from_different_places_meet_in_one_variable():
+    def either(given, x, flag):
+        items = given if flag else [x, x * x]
+        items.append(x)
+        return sum(i * a * b for i, (a, b) in enumerate(zip(items, reversed(items))))
+
+    for flag in (True, False):
+        assert_differentiates(either, [0.5], 0.7, flag)
+
+
+def test_sorting_is_stable_and_moves_derivatives():
+    def weighted(x):
+        return sum(i * v for i, v in enumerate(sorted(x, key=abs, reverse=True)))
+
+    assert_differentiates(weighted, rand(7))
+    assert_like_python(lambda a: a.sort(key=lambda p: p[0]), [(k * 7 % 3, k) for k in range(11)])
+
+
+def test_a_class_attribute_is_assigned(monkeypatch):
+    def count(box, x):
+        Shape.sides += 1
+        return x * (Circle.sides + box.sides)
+
+    monkeypatch.setattr(Shape, "sides", 0)
+    assert [adjoin.grad(count, 1)(Box(1.0), 1.0) for _ in range(2)] == [5.0, 6.0]
+    assert Shape.sides == 2
