@@ -63,7 +63,7 @@ class ActivityAnalysis {
               std::vector<std::size_t> Node::* edges);
   void seed(const ir::Function& entry, const EntryActivity& activity);
   void find_shadows();
-  [[nodiscard]] bool reaches(const ir::Value* reference, const std::vector<bool>& given,
+  [[nodiscard]] bool reaches(const ir::Value* value, const std::vector<bool>& given,
                              bool Node::* mark) const;
 
   const ir::Module& module_;

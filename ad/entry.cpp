@@ -45,7 +45,7 @@ EntryActivity activity_of_leaves(const Request& request) {
 Value* prepend_tape_parameter(Function& fn) {
   fn.add_parameter(TypeKind::tape, "tape");
   Values& parameters = fn.body.arguments;
-  std::rotate(parameters.begin(), parameters.end() - 1, parameters.end());
+  std::ranges::rotate(parameters, parameters.end() - 1);
   return parameters.front();
 }
 
@@ -66,6 +66,7 @@ void Entry::add_shadow_parameters() {
   const auto argument_count = static_cast<int>(request_.signature.arguments.size());
   fn_.body.arguments.clear();
   boundary_.arguments.clear();
+  boundary_.first_shadow = argument_count;
   for (const auto [k, is_shadow] : interleave(owners, leaves_.parameters, request_.is_dispatched)) {
     Value* parameter = parameters_[k];
     boundary_.arguments.push_back(owners[k] + (is_shadow ? argument_count : 0));

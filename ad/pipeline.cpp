@@ -193,6 +193,8 @@ class Pipeline {
     each("strip_loops", strip_loops);
     if (may_reorder) {
       each("defer_checks", defer_checks);
+      each("promote_variables", promote_variables);
+      each("simplify", simplify);
       each("sink_accumulates", sink_accumulates);
       each("promote_variables", promote_variables);
     }

@@ -53,8 +53,8 @@ Program prepare(const ir::Module& module, const std::string& function, const Sig
                 const Options& options = {});
 
 // The same for the target of a `dynamic` operation with these flags. The entry's parameters and
-// results are the operation's operands and results, and the pullback, if `augmented`, takes the tape
-// alone. Throws Fault::invalid_ir unless the method takes `arity` pointers and returns one.
+// results are the operation's operands and results, and the pullback, if `augmented`, takes the
+// tape alone. Throws Fault::invalid_ir unless the method takes `arity` pointers and returns one.
 Program prepare_dynamic(const ir::Module& module, const std::string& function, std::size_t arity,
                         ir::Flags flags, const Options& options = {});
 

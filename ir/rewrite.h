@@ -78,8 +78,8 @@ inline void clear_yields_after_exit(Function& fn, Region& region) {
 // Drops the results, with their yields and carried values, for which `unwanted(k)` holds.
 template <class Predicate>
 void erase_results(Op& op, const Predicate& unwanted) {
-  std::vector<bool> drop;
-  for (std::size_t k = 0; k < op.results.size(); ++k) drop.push_back(unwanted(k));
+  std::vector<bool> drop(op.results.size());
+  for (std::size_t k = 0; k < drop.size(); ++k) drop[k] = unwanted(k);
   const auto filter = [&](Values& list) {
     const std::size_t first = list.size() - drop.size();
     std::size_t kept = first;
@@ -94,6 +94,16 @@ void erase_results(Op& op, const Predicate& unwanted) {
     filter(op.body().arguments);
   }
   filter(op.results);
+}
+
+// Makes the results of `from` the last ones of `to`, so that no use has to change, and gives `from`
+// new ones.
+inline void hand_over_results(Function& fn, Op& from, Op& to) {
+  for (Value* result : std::exchange(from.results, {})) {
+    fn.make_result(&from, result->type);
+    result->op = &to;
+    to.results.push_back(result);
+  }
 }
 
 inline bool has_loop(const Region& region) {

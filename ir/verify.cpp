@@ -34,6 +34,7 @@ bool has_own_check(const Op& op) {
   if (op.is(Opcode::cast)) {
     return op.result()->type.is(TypeKind::object) && op.result()->type != op.operands[0]->type;
   }
+  if (op.is(Opcode::bitcast)) return false;
   return op.effect() == Effect::view || op.effect() == Effect::reads ||
          op.effect() == Effect::writes;
 }

@@ -93,7 +93,10 @@ class Origins::Solver {
   RootId route(int argument, const std::string& last_step) {
     if (argument == no_argument || boundary_.may_overlap || result_.is_open_) return world;
     auto [entry, is_new] = routes_.try_emplace({argument, last_step});
-    if (is_new) entry->second = new_root({.argument = argument, .is_visible = true});
+    if (is_new)
+      entry->second = new_root({.argument = argument,
+                                .is_visible = true,
+                                .is_shadow = argument >= boundary_.first_shadow});
     return entry->second;
   }
 
@@ -170,7 +173,8 @@ class Origins::Solver {
     const Values& parameters = boundary_.entries.front()->body.arguments;
     const auto found = std::ranges::find(parameters, op.operands.front());
     if (found == parameters.end()) return no_argument;
-    return static_cast<int>(parameters.size()) + boundary_.arguments[found - parameters.begin()];
+    return std::ranges::max(boundary_.arguments) + 1 +
+           boundary_.arguments[found - parameters.begin()];
   }
 
   void solve() {

@@ -10,6 +10,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <string>
 #include <unordered_map>
@@ -32,14 +33,16 @@ struct Boundary {
   std::vector<Function*> entries;
   // For each parameter of the first entry, the argument that it is a leaf of.
   std::vector<int> arguments;
-  bool may_overlap = false;  // the arguments are all in the world
-  bool is_open = false;      // the caller is code that we cannot see
+  int first_shadow = std::numeric_limits<int>::max();  // the arguments from here on are shadows
+  bool may_overlap = false;                            // the arguments are all in the world
+  bool is_open = false;                                // the caller is code that we cannot see
 };
 
 struct Root {
   int argument = no_argument;  // that leads to it
   Op* allocation = nullptr;    // that makes it
   bool is_visible = false;     // the caller can reach it
+  bool is_shadow = false;      // it belongs to such an argument
   bool is_stored = false;      // a reference to it is put in memory
   bool is_taped = false;
   std::vector<PlaceId> places;

@@ -94,16 +94,17 @@ std::vector<Linear> Prover::facts_about(Value* atom, bool wants_lower_bound) con
 }
 
 bool Prover::prove(const Linear& form, int depth, int& fuel) const {
+  if (--fuel < 0) return false;
   if (forms_.interval(form).least >= 0) return true;
   if (depth == max_depth) return false;
   // Later atoms first: their bounds are in terms of earlier ones.
   for (const auto& [atom, factor] : std::views::reverse(form.terms)) {
+    if (fuel <= 0) break;
     if (magnitude(factor) > max_multiplier) continue;
     const auto holds_with = [&, atom = atom](const Linear& bound) {
-      return --fuel >= 0 && prove(form.with(atom, bound), depth + 1, fuel);
+      return prove(form.with(atom, bound), depth + 1, fuel);
     };
     for (const Linear& fact : facts_about(atom, factor > 0)) {
-      if (--fuel < 0) return false;
       // In integers, k * form > -k is as good as form >= 0.
       const Wide k = magnitude(fact.coefficient(atom));
       const Linear rest = Linear(k - 1).plus(form, k).plus(fact, -magnitude(factor));
@@ -117,7 +118,7 @@ bool Prover::prove(const Linear& form, int depth, int& fuel) const {
     }
     if (const Op* modulo = atom->defined_by(Opcode::floormod)) {
       const Linear last = forms_.form(modulo->operands[1]) - 1;
-      if (--fuel >= 0 && prove(last, depth + 1, fuel) && holds_with(factor > 0 ? Linear() : last)) {
+      if (prove(last, depth + 1, fuel) && holds_with(factor > 0 ? Linear() : last)) {
         return true;
       }
     }

@@ -29,7 +29,7 @@ class SumTracer {
   std::optional<RunningSum> trace(Value* start) {
     join(start);
     for (std::size_t next = 0; next < members_.size(); ++next) {
-      if (members_.size() > max_sum_length) return std::nullopt;
+      if (next > max_sum_length) return std::nullopt;
       for (const Use& use : uses_[members_[next]]) {
         if (!follow(use)) ends_.push_back(use);
       }

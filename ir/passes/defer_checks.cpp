@@ -1,11 +1,15 @@
 #include <bit>
 #include <limits>
 
+#include "ir/analysis/steps.h"
+#include "ir/clone.h"
 #include "ir/passes/vectorise.h"
 #include "ir/rewrite.h"
 
 namespace adjoin::ir {
 namespace {
+
+constexpr std::size_t max_accesses = 64;
 
 // No index was proved in bounds by such a test, so it is safe to run on after it has failed.
 bool tests_floats(const Value* condition, int depth = 0) {
@@ -31,16 +35,16 @@ std::vector<Op*> deferrable_checks(const Op& loop) {
   return is_plain ? checks : std::vector<Op*>();
 }
 
-void defer_one(Op& loop, Op& check, Builder& b) {
+// Appends the loop without its checks, and gives whether any would have failed.
+Value* note_failures(Op& loop, Builder& b) {
   Value* failed = b.var(b.function().boolean(false));
   rebuild_all(b.function(), loop.body(), [&](Op& op, Builder& inside) {
-    if (&op != &check) return inside.append(&op);
-    Value* fails = inside.unary(Opcode::not_, check.operands.front());
+    if (!op.is(Opcode::check)) return inside.append(&op);
+    Value* fails = inside.unary(Opcode::not_, op.operands.front());
     inside.write(failed, inside.binary(Opcode::or_, inside.read(failed), fails));
   });
   b.append(&loop);
-  check.operands.front() = b.unary(Opcode::not_, b.read(failed));
-  b.append(&check);
+  return b.read(failed);
 }
 
 // The first failure has the least stamp: its iteration, and then its place in the body.
@@ -64,16 +68,92 @@ void defer_several(Op& loop, const std::vector<Op*>& checks, Builder& b) {
   }
 }
 
+void defer(Op& loop, const std::vector<Op*>& checks, Builder& b) {
+  if (checks.size() > 1) return defer_several(loop, checks, b);
+  Op& check = *checks.front();
+  check.operands.front() = b.unary(Opcode::not_, note_failures(loop, b));
+  b.append(&check);
+}
+
+// Runs the loop without its writes, to learn whether it can run without its checks.
+void rehearse(Op& loop, const std::vector<Op*>& checks, Builder& b) {
+  Function& fn = b.function();
+  Op* checked = Cloner(fn).clone(loop);
+  checked->flags.add(Flag::cold);
+  Op* rehearsal = Cloner(fn).clone(loop);
+  rebuild_all(fn, rehearsal->body(), [](Op& op, Builder& inside) {
+    if (op.effect() != Effect::writes) inside.append(&op);
+  });
+  Value* fails = note_failures(*rehearsal, b);
+  for (Op* check : checks) check->operands.front() = fn.boolean(true);
+  Op* choice = b.make_if(fails);
+  hand_over_results(fn, loop, *choice);
+  choice->regions = {{.ops = {checked}, .yields = checked->results},
+                     {.ops = {&loop}, .yields = loop.results}};
+}
+
+class Deferral {
+ public:
+  Deferral(const Function& fn, const Effects& effects)
+      : origins_(effects.origins), effects_(effects.in(fn)) {}
+
+  void visit(Op& op, Builder& b) {
+    std::vector<Op*> checks;
+    if (is_innermost_for(op) && !effects_.nesting.is_doomed(op)) checks = deferrable_checks(op);
+    if (checks.empty()) return b.append(&op);
+    std::vector<const Op*> accesses;
+    walk(op.body(), [&](const Op& inner) {
+      if (is_access(inner)) accesses.push_back(&inner);
+    });
+    if (std::ranges::none_of(accesses, [&](const Op* a) { return outlives_failure(*a); })) {
+      defer(op, checks, b);
+    } else if (accesses.size() <= max_accesses && !reads_own_writes(op, accesses)) {
+      rehearse(op, checks, b);
+    } else {
+      b.append(&op);
+    }
+  }
+
+ private:
+  // Whether it is a write whose result the caller is entitled to, even after a failure.
+  bool outlives_failure(const Op& access) {
+    return access.effect() == Effect::writes &&
+           std::ranges::any_of(origins_.of(access.operands.front()), [&](RootId id) {
+             const Root& root = origins_.roots()[id];
+             return root.allocation != nullptr ? root.is_visible && root.is_stored
+                                               : !root.is_shadow;
+           });
+  }
+
+  bool reads_own_writes(const Op& loop, const std::vector<const Op*>& accesses) {
+    const std::vector<const Op*> stepping = stepping_accesses(loop);
+    const auto updates_in_place = [&](const Op& read, const Op& write) {
+      return std::ranges::count(stepping, &write) != 0 &&
+             effects_.nesting.position(read) < effects_.nesting.position(write) &&
+             std::equal(read.operands.begin(), read.operands.end(), write.operands.begin(),
+                        write.operands.end() - 1) &&
+             std::ranges::count(origins_.of(read.operands.front()), world) == 0;
+    };
+    for (const Op* read : accesses) {
+      for (const Op* write : accesses) {
+        if (read->effect() == Effect::reads && write->effect() == Effect::writes &&
+            effects_.may_share(*read, *write, loop) && !updates_in_place(*read, *write)) {
+          return true;
+        }
+      }
+    }
+    return false;
+  }
+
+  const Origins& origins_;
+  const FunctionEffects& effects_;
+};
+
 }  // namespace
 
-void defer_checks(Function& fn) {
-  rebuild_all(fn, fn.body, [&](Op& op, Builder& b) {
-    const std::vector<Op*> checks =
-        is_innermost_for(op) ? deferrable_checks(op) : std::vector<Op*>();
-    if (checks.empty()) return b.append(&op);
-    if (checks.size() == 1) return defer_one(op, *checks.front(), b);
-    defer_several(op, checks, b);
-  });
+void defer_checks(Function& fn, const Effects& effects) {
+  Deferral deferral(fn, effects);
+  rebuild_all(fn, fn.body, [&](Op& op, Builder& b) { deferral.visit(op, b); });
 }
 
 }  // namespace adjoin::ir

@@ -4,9 +4,7 @@
 namespace adjoin::ir {
 namespace {
 
-const Type& content_of(const Type& type) {
-  return type.is(TypeKind::variable) ? type.element() : type;
-}
+Type content_of(const Type& type) { return type.is(TypeKind::variable) ? type.element() : type; }
 
 // Where a member's leaves start among those of its tuple or union.
 std::size_t first_leaf(const Type& type, std::int64_t member) {

@@ -32,12 +32,10 @@ class CheckHoisting {
       });
       return b.append(&loop_);
     }
-    Op* choice = b.make_if(is_safe, types_of(loop_.results));
-    const Values old_results = std::exchange(loop_.results, {});
-    for (const Value* result : old_results) fn_.make_result(&loop_, result->type);
+    Op* choice = b.make_if(is_safe);
+    hand_over_results(fn_, loop_, *choice);
     choice->regions = {{.ops = {&loop_}, .yields = loop_.results},
                        {.ops = {checked}, .yields = checked->results}};
-    substitution_.replace(old_results, choice->results);
   }
 
  private:

@@ -44,7 +44,7 @@ class Hoisting {
   std::size_t least_depth(const Op& op) {
     const bool is_load = op.effect() == Effect::reads && !op.result()->type.is_float();
     const bool needs_guard = is_load || op.is(Opcode::elements) || op.is(Opcode::cast);
-    if (op.effect() != Effect::none && !(needs_guard && effects_ != nullptr)) return loops_.size();
+    if (op.effect() != Effect::none && (!needs_guard || effects_ == nullptr)) return loops_.size();
     std::size_t depth = 0;
     for (const Value* operand : op.operands) depth = std::max(depth, depth_[operand]);
     while (is_load && depth < loops_.size() &&
@@ -73,13 +73,11 @@ class Hoisting {
     return safe;
   }
 
-  // The `if` takes over the result, so no use has to change.
   void append_guarded(Op& op, Builder b) {
     b.location = op.location;
     Op* guard = b.make_if(is_safe(op, b));
-    guard->results = std::exchange(op.results, {});
-    guard->result()->op = guard;
-    guard->regions[0] = {.ops = {&op}, .yields = {fn_.make_result(&op, guard->result()->type)}};
+    hand_over_results(fn_, op, *guard);
+    guard->regions[0] = {.ops = {&op}, .yields = op.results};
     guard->regions[1].yields = {fn_.zero(guard->result()->type)};
   }
 

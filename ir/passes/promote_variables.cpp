@@ -26,7 +26,7 @@ class Promotion {
       Values& inside = written_[op];
       for (const Region& inner : op->regions) extend(inside, survey(inner, depth + 1));
       std::ranges::sort(inside, {}, &Value::id);
-      inside.erase(std::unique(inside.begin(), inside.end()), inside.end());
+      inside.erase(std::ranges::unique(inside).begin(), inside.end());
       extend(written, inside);
     }
     std::erase_if(written, [&](const Value* variable) { return depth_[variable] == depth; });

@@ -26,6 +26,10 @@ void with_effects(Module& module) {
 }
 
 void inline_into_first(Module& module) { inline_calls(module, {module.functions.front().get()}); }
+void defer(Function& fn, const Effects& effects) {
+  defer_checks(fn, effects);
+  promote_variables(fn);
+}
 void scope(Function& fn, const Effects& effects) { scope_allocations(fn, effects.origins); }
 
 constexpr auto passes = std::to_array<NamedPass>({
@@ -47,7 +51,7 @@ constexpr auto passes = std::to_array<NamedPass>({
     {"recognise_accumulates", with_effects<recognise_accumulates>},
     {"split_accumulates", on_each<split_accumulates, simplify>},
     {"strip_loops", on_each<strip_loops>},
-    {"defer_checks", on_each<defer_checks, promote_variables>},
+    {"defer_checks", with_effects<defer>},
     {"sink_accumulates", on_each<sink_accumulates, promote_variables>},
     {"mark_reductions", on_each<mark_reductions>},
     {"place_safepoints", on_each<place_safepoints>},

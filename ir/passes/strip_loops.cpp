@@ -1,5 +1,4 @@
-#include <unordered_set>
-
+#include "ir/analysis/steps.h"
 #include "ir/passes/vectorise.h"
 #include "ir/rewrite.h"
 
@@ -8,34 +7,14 @@ namespace {
 
 constexpr std::int64_t strip_length = std::int64_t{1} << 16;
 
-// Whether each iteration touches an element of its own, so that memory bounds the loop's time.
-bool walks_an_array(const Op& loop) {
-  std::unordered_set<const Value*> inner(loop.body().arguments.begin(),
-                                         loop.body().arguments.end());
-  std::unordered_set<const Value*> steps{loop.index()};
-  const auto is_step = [&](const Value* value) { return steps.contains(value); };
-  for (const Op* op : loop.body().ops) {
-    inner.insert(op->results.begin(), op->results.end());
-    if (op->code >= Opcode::load && op->code <= Opcode::accumulate &&
-        std::ranges::any_of(op->indices(), is_step)) {
-      return true;
-    }
-    for (std::size_t k = 0; op->code <= Opcode::mul && k < 2; ++k) {
-      const Value* other = op->operands[1 - k];
-      const bool is_fixed = op->is(Opcode::mul) ? other->is_constant() : !inner.contains(other);
-      if (is_step(op->operands[k]) && is_fixed) steps.insert(op->result());
-    }
-  }
-  return false;
-}
-
+// By its constant bounds, or because memory bounds it.
 bool is_short(const Op& loop) {
+  if (!stepping_accesses(loop).empty()) return true;
   if (loop.low()->is_constant(0) && loop.high()->defined_by(Opcode::dim) != nullptr) return true;
   return loop.low()->is_constant() && loop.high()->is_constant() &&
          loop.high()->integer <= __int128{loop.low()->integer} + strip_length;
 }
 
-// `loop` keeps its results' identity, by handing them to the `while` around it.
 void strip(Op& loop, Builder& b) {
   Function& fn = b.function();
   const bool down = loop.has(Flag::down);
@@ -45,10 +24,9 @@ void strip(Op& loop, Builder& b) {
   initial.insert(initial.end(), loop.operands.begin() + 2, loop.operands.end());
   Op* strips = b.make_while(initial);
   Builder inside = b.in(strips->body());
+  strips->results.resize(1);
+  hand_over_results(fn, loop, *strips);
   for (std::size_t k = 0; k < loop.results.size(); ++k) {
-    std::swap(loop.results[k], strips->results[k + 1]);
-    loop.results[k]->op = &loop;
-    strips->results[k + 1]->op = strips;
     loop.initial(k) = strips->carried(k + 1);
     strips->next(k + 1) = loop.results[k];
   }
@@ -66,7 +44,7 @@ void strip(Op& loop, Builder& b) {
 
 void strip_loops(Function& fn) {
   rebuild_all(fn, fn.body, [&](Op& op, Builder& b) {
-    if (!is_innermost_for(op) || is_short(op) || walks_an_array(op)) return b.append(&op);
+    if (!is_innermost_for(op) || is_short(op)) return b.append(&op);
     strip(op, b);
   });
 }

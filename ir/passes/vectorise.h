@@ -3,6 +3,7 @@
 // skips them. They leave variables, for promote_variables.
 #pragma once
 
+#include "ir/analysis/effects.h"
 #include "ir/ir.h"
 
 namespace adjoin::ir {
@@ -17,7 +18,9 @@ void split_accumulates(Function& fn);
 void strip_loops(Function& fn);
 
 // If a loop can only fail on tests of floats, notes the first failure and raises it after the loop.
-void defer_checks(Function& fn);
+// The caller must not see what later iterations write, so a loop that writes the caller's memory is
+// instead run once without its writes, and keeps its checks only if that run fails.
+void defer_checks(Function& fn, const Effects& effects);
 
 // Keeps a sum into one element in a register until the loop ends.
 void sink_accumulates(Function& fn);
