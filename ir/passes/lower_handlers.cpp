@@ -38,15 +38,19 @@ class CatchingTwins {
     if (is_new) {
       entry->second = &module_.add_function(callee + ".caught");
       pending.emplace_back(module_.find(callee), entry->second);
+      names_.insert(entry->second->name);
     }
     return entry->second->name;
   }
+
+  [[nodiscard]] bool is_twin(const std::string& name) const { return names_.contains(name); }
 
   std::vector<std::pair<const Function*, Function*>> pending;
 
  private:
   Module& module_;
   std::map<std::string, Function*> twins_;
+  std::set<std::string> names_;
 };
 
 class HandlerLowering {
@@ -127,6 +131,7 @@ class HandlerLowering {
       case Opcode::raise:
         return leave(b, handler, op.operands);
       case Opcode::call:
+        if (twins_.is_twin(op.symbol)) return b.append(&op);
         op.symbol = twins_.name_for(op.symbol);
         break;
       case Opcode::dynamic:
