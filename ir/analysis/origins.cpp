@@ -115,7 +115,9 @@ class Origins::Solver {
     result_.places_.push_back({.root = root});
     result_.roots_[root].places.push_back(entry->second);
     Node& contents = place_nodes_.emplace_back();
-    if (moved_value(access)->type.is_reference() && result_.roots_[root].allocation == nullptr) {
+    // In an open world even a local's contents are the world's, since they joined it when stored.
+    const bool holds_outsiders = result_.roots_[root].allocation == nullptr || result_.is_open_;
+    if (moved_value(access)->type.is_reference() && holds_outsiders) {
       add(contents, {route(result_.roots_[root].argument, key)});
     }
     return entry->second;

@@ -245,15 +245,16 @@ class Experiment {
            "ending: " + ending(outcome.failure) + ", but should be " + ending(expected.failure));
     check_host_log();
     world_.memory.refresh();
-    // The reverse sweep has been through the shadows by now, so they need not match the primals.
-    if (trial_.mode != Mode::reverse && !outcome.failure) world_.active.refresh();
+    // In the other modes, the shadows' structure need not be that of the primals by now.
+    const bool shadows_follow = trial_.mode == Mode::forward || trial_.mode == Mode::split;
+    if (shadows_follow && !outcome.failure) world_.active.refresh();
     const Datum* next = outcome.results.data();
     for (std::size_t k = 0; k < results_.size() && !outcome.failure; ++k) {
       const Datum& primal = *next++;
       const Datum* shadow = has_shadow(signature_.results[k]) ? next++ : nullptr;
       world_.memory.add(results_[k], primal);
       result_starts_.push_back(cells().size());
-      if (trial_.mode != Mode::reverse) world_.active.add(results_[k], primal, shadow);
+      if (shadows_follow) world_.active.add(results_[k], primal, shadow);
     }
     const std::string wrong = difference(world_.memory.snapshot(), expected.memory, tolerance_);
     expect(wrong.empty(), "primal: " + wrong);

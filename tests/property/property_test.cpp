@@ -4,6 +4,7 @@
 #include <doctest/doctest.h>
 
 #include <cstdlib>
+#include <filesystem>
 #include <map>
 #include <string>
 #include <vector>
@@ -138,6 +139,25 @@ TEST_CASE("machine code agrees with dual numbers on random control and mutation"
 
 TEST_CASE("machine code agrees with dual numbers on random objects and graphs") {
   check_programs(Dialect::objects, 10, native_trials);
+}
+
+// In these, a parameter is active unless its name starts with `const`. Integers and sizes are 3.
+TEST_CASE("the programs that once showed a fault are right in every mode") {
+  for (const auto& file : std::filesystem::directory_iterator(ADJOIN_TESTS_DIR "/property/found")) {
+    Program program{.text = read_file(file.path()), .size = 3};
+    const ir::Module module = load(program.text);
+    for (const ir::Value* value : module.find("main")->body.arguments) {
+      Parameter& parameter = program.parameters.emplace_back(Parameter{.type = value->type});
+      if (value->type.is_integer()) parameter.size = program.size;
+      parameter.is_active = !value->name.starts_with("const");
+    }
+    std::vector<Trial> trials = interpreted_trials(1);
+    for (std::uint64_t k = 0; k < 4; ++k) trials.push_back(native_trials(k).front());
+    for (const Trial& trial : trials) {
+      INFO(file.path().string(), ": ", trial.text());
+      CHECK(fault_in(program, module, trial) == "");
+    }
+  }
 }
 
 TEST_CASE("random programs survive printing and parsing") {
