@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define FOR(i, n) for (long i = 0; (i) < (n); (i)++)
+#define FOR(i, n) for (long i = 0; i < (n); i++)
 
 static inline double square(double x) { return x * x; }
 static inline void* allocate(size_t bytes) { return aligned_alloc(64, (bytes + 63) / 64 * 64); }

@@ -41,9 +41,10 @@ class Figures:
 
 def check(who: str, got: Gradient, want: Gradient) -> None:
     tolerance = TOLERANCE[want[1][0].dtype]
-    for mine, wanted in zip((got[0], *got[1]), (want[0], *want[1]), strict=True):
-        error = np.max(np.abs(np.subtract(mine, wanted))) / np.max(np.abs(wanted))
-        if np.shape(mine) != np.shape(wanted) or not error <= tolerance:
+    values = (np.asarray(got[0]), np.asarray(want[0]))
+    for mine, wanted in (values, *zip(got[1], want[1], strict=True)):
+        error = np.max(np.abs(mine - wanted)) / np.max(np.abs(wanted))
+        if mine.shape != wanted.shape or not error <= tolerance:
             raise ArithmeticError(f"{who} is wrong: its relative error is {error:.1e}")
 
 

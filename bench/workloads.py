@@ -3,6 +3,9 @@
 No program changes its arguments. Inputs are seeded, and keep away from ties and kinks.
 """
 
+# An element of an array has no static type, and float() around it would change the programs.
+# mypy: warn-return-any=False
+
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -86,7 +86,7 @@ bool heap_collect(Heap* heap, size_t extra) {
 }
 
 Object* heap_allocate(Heap* heap, Type* type, size_t bytes) {
-  if (heap->fail_countdown > 0 && --heap->fail_countdown == 0) return NULL;
+  if (--heap->fail_countdown == 0) return NULL;
   if (bytes > largest_object) return NULL;
   bytes = (bytes + sizeof(double) - 1) / sizeof(double) * sizeof(double);
   /* A small pullback object may own a large tape, so tapes count towards a collection too. */

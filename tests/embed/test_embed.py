@@ -1,4 +1,4 @@
-"""The embedding example, Mote. A script's `#>` lines are what it prints; `*` stands for any text."""
+"""The embedding example, Mote. A script's `#>` lines are what it prints; `*` is any text."""
 
 import os
 import re

@@ -1,4 +1,5 @@
 /* Stands in for mimalloc beside the sanitized Mote, so that AddressSanitizer sees tapes too. */
+#include <mimalloc.h>
 #include <stdlib.h>
 
 void* mi_malloc(size_t size) { return malloc(size); }
@@ -8,4 +9,4 @@ void* mi_malloc_aligned(size_t size, size_t alignment) {
   return posix_memalign(&memory, alignment, size) == 0 ? memory : NULL;
 }
 
-void mi_free(void* memory) { free(memory); }
+void mi_free(void* p) { free(p); }

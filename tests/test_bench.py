@@ -1,0 +1,15 @@
+"""The benchmarks still run. Each checks its gradients against hand-written ones as it does."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+RUN = Path(__file__).parent.parent / "bench/run.py"
+
+
+def test_every_benchmark_gives_the_right_gradient():
+    command = [sys.executable, RUN, "--size=small", "--seconds=0"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=900, check=False)
+    assert done.returncode == 0, done.stderr
+    for row in ("gmm", "trace_ab", "geometric mean", "boxes its result"):
+        assert f"| {row} " in done.stdout
