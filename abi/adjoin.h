@@ -31,6 +31,7 @@ typedef struct adjoin_thunk adjoin_thunk;
 typedef struct adjoin_tape adjoin_tape;
 typedef struct adjoin_heap adjoin_heap;
 typedef struct adjoin_roots adjoin_roots;
+typedef struct adjoin_bundle adjoin_bundle;
 typedef struct adjoin_error adjoin_error;
 
 /* The library's version, such as "0.1.0". */
@@ -52,7 +53,8 @@ typedef enum adjoin_status {
   ADJOIN_INTERRUPTED = 10, /* the safepoint hook asked to stop */
   ADJOIN_TAPE_SPENT = 11,
   ADJOIN_TAPE_MISMATCH = 12,
-  ADJOIN_INTERNAL = 13 /* a fault in Adjoin or its installation */
+  ADJOIN_INTERNAL = 13, /* a fault in Adjoin or its installation */
+  ADJOIN_BAD_FILE = 14  /* a file cannot be read or written, or a bundle is damaged or too new */
 } adjoin_status;
 
 /* The codes with which the IR's operations fail. `check` and `fail` may use these or the host's. */
@@ -167,6 +169,10 @@ typedef struct adjoin_session_options {
   const adjoin_hooks* hooks; /* copied */
   void* data;
   uint64_t flags;
+  /* Where compiled code is kept between processes, or "" for nowhere, and how many bytes of it.
+   * NULL and 0 leave each to the environment: see docs/cache.md. */
+  const char* cache_directory;
+  uint64_t cache_limit;
 } adjoin_session_options;
 
 /* A session holds compiled code and all other state. `options` may be NULL. */
@@ -190,10 +196,17 @@ typedef struct adjoin_cache_stats {
   size_t size;
   uint64_t compiled;
   uint64_t memory_hits;
+  uint64_t disk_hits;
+  uint64_t bundle_hits;
+  uint64_t code_bytes; /* the size of the objects that are linked now */
 } adjoin_cache_stats;
 
 ADJOIN_API void adjoin_session_cache_stats(const adjoin_session* session,
                                            adjoin_cache_stats* stats);
+
+/* Frees the code that no thunk or tape needs. The methods that `dynamic` operations have called go
+ * too, once no thunk or tape has such an operation. Asking again finds the code on disk. */
+ADJOIN_API void adjoin_session_unload(adjoin_session* session);
 
 /* ---- Method instances ---- */
 
@@ -246,7 +259,7 @@ typedef struct adjoin_signature {
   const uint8_t* unmodified;
 } adjoin_signature;
 
-/* Compiles a thunk, or finds it in the session's cache. */
+/* Compiles a thunk, or finds it in memory, in an open bundle or on disk. */
 ADJOIN_API adjoin_status adjoin_thunk_create(const adjoin_method* method,
                                              const adjoin_signature* signature,
                                              adjoin_thunk** thunk, adjoin_error** error);
@@ -373,7 +386,68 @@ typedef enum adjoin_listing {
 ADJOIN_API adjoin_status adjoin_method_list(const adjoin_method* method, adjoin_listing listing,
                                             const adjoin_signature* signature, char** text,
                                             adjoin_error** error);
+/* Frees text or bytes that Adjoin gave. */
 ADJOIN_API void adjoin_text_free(char* text);
+
+/* ---- The disk cache ---- */
+
+/* Its directory, which lives as long as the session, or NULL if the cache is off. */
+ADJOIN_API const char* adjoin_cache_directory(const adjoin_session* session);
+
+/* Keeps the host's own bytes, such as its front end's results, under a key of any length. They are
+ * checked and evicted as code is, and only this build of Adjoin finds them. Nothing is promised:
+ * `get` gives the last bytes put, whole, which the caller frees with adjoin_text_free, or NULL. */
+ADJOIN_API void adjoin_cache_put(adjoin_session* session, const void* key, size_t key_size,
+                                 const void* bytes, size_t size);
+ADJOIN_API char* adjoin_cache_get(adjoin_session* session, const void* key, size_t key_size,
+                                  size_t* size);
+
+typedef struct adjoin_cache_entry {
+  const char* file;        /* its name in the directory */
+  const char* description; /* for people; if it is damaged, how */
+  uint64_t bytes;
+  int64_t last_used; /* in seconds since 1970 */
+  int damaged;
+} adjoin_cache_entry;
+
+/* Reads and checks each entry, least recently used first, and removes those for which `visit` gives
+ * non-zero. The entry lives until `visit` returns. */
+ADJOIN_API adjoin_status adjoin_cache_visit(adjoin_session* session,
+                                            int (*visit)(const adjoin_cache_entry*, void* data),
+                                            void* data, adjoin_error** error);
+
+/* ---- Bundles ----
+ *
+ * A bundle holds named thunks for an application to ship. Where its code does not suit the CPU, the
+ * hooks or the build of Adjoin, the IR beside it is compiled. It is code: open only one you trust.
+ */
+typedef struct adjoin_bundle_item {
+  const char* name;
+  const adjoin_thunk* thunk; /* with the variants and dynamic methods that its calls have needed */
+  const void* data;          /* the host's own, or NULL */
+  size_t data_size;
+} adjoin_bundle_item;
+
+/* Replaces the file at `path` atomically, unless that is NULL. Unless `bytes` is NULL, also gives
+ * the bundle in memory, which the caller frees with adjoin_text_free. Names must differ. */
+ADJOIN_API adjoin_status adjoin_bundle_write(const adjoin_bundle_item* items, size_t count,
+                                             const char* path, char** bytes, size_t* size,
+                                             adjoin_error** error);
+
+/* Reads the file at `path`, or if `bytes` is not NULL copies those, and `path` is what errors call
+ * them. Until the bundle is released, adjoin_thunk_create finds its code too. */
+ADJOIN_API adjoin_status adjoin_bundle_open(adjoin_session* session, const char* path,
+                                            const void* bytes, size_t size, adjoin_bundle** bundle,
+                                            adjoin_error** error);
+ADJOIN_API void adjoin_bundle_release(adjoin_bundle* bundle);
+
+/* The items in the order they were written, and then NULL. Each lives as long as the bundle, and
+ * its `thunk` is NULL. */
+ADJOIN_API const adjoin_bundle_item* adjoin_bundle_at(const adjoin_bundle* bundle, size_t index);
+
+/* Makes the thunk of that name, as adjoin_method_create and adjoin_thunk_create would. */
+ADJOIN_API adjoin_status adjoin_bundle_thunk(const adjoin_bundle* bundle, const char* name,
+                                             adjoin_thunk** thunk, adjoin_error** error);
 
 #ifdef __cplusplus
 }
