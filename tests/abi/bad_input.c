@@ -41,13 +41,32 @@ static void malformed_ir_names_its_line(void) {
       {"func @f(%x: f64) -> f64 {\n  %y = add %x, 1 at \"m.lang\":40\n  return %y\n}", "m.lang", 40,
        "i64"},
       {"func @f(%x: f64) -> f64 {\n  %y = call @g(%x)\n  return %y\n}", "test.ir", 2, "@g"},
-      {"\nlayout @B size 8 { value: f64 at 8 }\nfunc @f() {\n}", "test.ir", 2, "value"},
   };
   for (size_t k = 0; k < COUNT(cases); ++k) {
     adjoin_method* method = NULL;
     CHECK_FAILS_AT(try_method(session, cases[k].text, &method), ADJOIN_INVALID_IR, cases[k].file,
                    cases[k].line, cases[k].words);
     CHECK(method == NULL);
+  }
+}
+
+static void a_layout_cannot_contradict_itself_or_an_earlier_one(void) {
+  const char* const cases[][2] = {
+      {"layout @B size 16 { x: f64 at 0, y: f64 at 4 }", "y"},
+      {"layout @B size 16 { x: f64 at 8, y: any at 8 }", "overlap"},
+      {"layout @B size 8 { value: f64 at 8 }", "value"},
+      {"layout @B { twice: f64, twice: i64 }", "twice"},
+      {"layout @B size 16 array f64[:, ::1] shape 8 data 16", "@B"},
+      {"layout @Known { value: i64 }", "@Known"},
+  };
+  adjoin_method* method = NULL;
+  CHECK_OK(try_method(session, "layout @Known { value: f64 }\nfunc @f() {\n}", &method));
+  adjoin_method_release(method);
+  for (size_t k = 0; k < COUNT(cases); ++k) {
+    char text[200];
+    snprintf(text, sizeof text, "func @f() {\n}\n%s", cases[k][0]);
+    CHECK_FAILS_AT(try_method(session, text, &method), ADJOIN_INVALID_IR, "test.ir", 3,
+                   cases[k][1]);
   }
 }
 
@@ -89,9 +108,7 @@ static void a_shadow_of_a_narrower_element_type_is_noticed(void) {
   double room[] = {0, 0};
   Vector floats = vector(room, 2);
   floats.strides[0] = sizeof(float);
-  CHECK(differentiate(vector(a, 2), floats) != ADJOIN_OK);
-  CHECK_FAILS_AT(adjoin_error_status(last_error), adjoin_error_status(last_error), "model.lang", 1,
-                 "A");
+  CHECK_FAILS_AT(differentiate(vector(a, 2), floats), ADJOIN_MISUSE, "model.lang", 1, "shadow");
   CHECK(a[0] == 2.2);
 }
 
@@ -206,6 +223,7 @@ int main(void) {
   gradient = overwrite_thunk(session, ADJOIN_REVERSE);
 #define RUN_AND_GO_ON(test) (RUN(test), the_session_still_works())
   RUN_AND_GO_ON(malformed_ir_names_its_line);
+  RUN_AND_GO_ON(a_layout_cannot_contradict_itself_or_an_earlier_one);
   RUN_AND_GO_ON(no_part_of_a_function_is_a_function);
   RUN_AND_GO_ON(an_activity_must_suit_its_type_and_the_mode);
   RUN_AND_GO_ON(a_shadow_must_have_its_primals_shape_and_memory_of_its_own);

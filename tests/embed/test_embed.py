@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from random_scripts import random_script
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
@@ -39,6 +40,13 @@ def test_a_script_prints_what_it_says(script, program, options):
     assert wanted and len(printed) == len(wanted), printed
     for line, pattern in zip(printed, wanted, strict=True):
         assert re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), line)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_scripts_agree_with_finite_differences(seed, tmp_path):
+    script = tmp_path / "random.mote"
+    script.write_text(random_script(seed, 5))
+    assert output_of(SANITIZED, script, "--stress") == ["checked"] * 5
 
 
 @pytest.mark.parametrize("name", ["arrays", "records", "pullbacks"])
