@@ -15,7 +15,7 @@ from adjoin._activities import (
     MixedDuplicated,
     Mode,
 )
-from adjoin._compiler.entry import Ending
+from adjoin._compiler.module import Ending
 from adjoin._compiler.types import NEVER, Scalar
 from adjoin._errors import ActivityError, AdjoinError, ShadowError
 from adjoin._objects import (

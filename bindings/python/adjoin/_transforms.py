@@ -8,7 +8,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 import numpy as np
 
 import _adjoin
-from adjoin._compiler.entry import Ending
+from adjoin._compiler.module import Ending
 from adjoin._compiler.scan import PRIMAL_OF_JIT
 from adjoin._errors import ActivityError, ShadowError
 from adjoin._objects import FLOATS, is_float_array

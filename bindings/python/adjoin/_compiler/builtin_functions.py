@@ -22,6 +22,7 @@ from adjoin._compiler.intrinsics import intrinsic, method
 from adjoin._compiler.iteration import items_of
 from adjoin._compiler.kinds import Caught, Partial
 from adjoin._compiler.objects import class_of
+from adjoin._compiler.places import IsSubclass
 from adjoin._compiler.ranges import check_step
 from adjoin._compiler.tuples import is_tuple
 from adjoin._compiler.types import NONE, UNBOUND, Record, Scalar, Static, Struct, Text
@@ -153,7 +154,7 @@ def _isinstance(f: Frame, value: Value, classinfo: Value, /) -> Value:
     classes = _classes(f, classinfo)
     if len({issubclass(cls, classes) for cls in _NUMBER_CLASSES}) > 1:
         _observe_class(f, value)
-    return number(issubclass(class_of(value.type), classes))
+    return number(f.program.observe(IsSubclass(class_of(value.type), classes)))
 
 
 @intrinsic(type)

@@ -12,7 +12,8 @@ from adjoin._compiler.control import branch, cases, switch, unless_unbound
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.intrinsics import method
 from adjoin._compiler.kinds import DictView
-from adjoin._compiler.program import SIZE, position_of
+from adjoin._compiler.module import position_of
+from adjoin._compiler.program import SIZE
 from adjoin._compiler.records import get_field, new_record, record_of, set_field
 from adjoin._compiler.types import BOOL, INT, UNBOUND, Record, Struct, Text
 from adjoin._compiler.values import Value, number, static, zero

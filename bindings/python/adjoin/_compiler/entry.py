@@ -7,8 +7,7 @@ and returns the leaves of its results. So only numbers, arrays and records cross
 import contextlib
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, Final, NamedTuple
+from typing import Any, Final
 
 from adjoin._compiler import allocation, arrays, builtin_functions, numbers  # noqa: F401
 from adjoin._compiler.calls import FunctionFrame
@@ -16,6 +15,7 @@ from adjoin._compiler.code import Code, Diverged
 from adjoin._compiler.control import cases
 from adjoin._compiler.conversions import cast, flatten
 from adjoin._compiler.frame import Frame, GaveUp, Location
+from adjoin._compiler.module import Basis, Ending, Module
 from adjoin._compiler.program import Instance, Options, Program, Restart
 from adjoin._compiler.scan import Scan
 from adjoin._compiler.scopes import scope_of
@@ -28,28 +28,13 @@ _MOST_PASSES: Final = 200
 _PYTHON_FRAMES: Final = 50_000  # The compiler recurses through nested code and chains of calls.
 
 
-class Ending(NamedTuple):
-    """What the transform needs of the function's result."""
-
-    scalar: bool = False
-    has_aux: bool = False
-
-
-@dataclass(frozen=True)
-class Module:
-    text: str
-    program: Program
-    layout_names: dict[str, str]
-    results: tuple[Type, Type]  # the result and the auxiliary data; NEVER for one that is absent
-
-
 def compile_program(
     inputs: Sequence[Any],
     names: Sequence[str],
     keywords: Sequence[str],
     ending: Ending,
     strided: bool,
-) -> Module:
+) -> tuple[Module, Basis]:
     """`inputs` is the function and then its arguments, the last of which `keywords` names."""
     options = Options()
     with _deep_recursion():
@@ -77,7 +62,7 @@ def _attempt(
     names: Sequence[str],
     keywords: Sequence[str],
     ending: Ending,
-) -> Module:
+) -> tuple[Module, Basis]:
     types = program.scan.types_of(list(inputs))
     parameters = [Value(t, program.parameter_name(n)) for t, n in zip(types, names, strict=True)]
     program.absorb_scan()
@@ -93,7 +78,10 @@ def _attempt(
         if not program.changed:
             texts = [instance.text or "" for instance in program.instances.values()]
             text, layout_names = program.declare_layouts("".join([entry, *texts]))
-            return Module(text, program, layout_names, results)
+            basis = Basis(
+                [*program.lookups.values()], frozenset(program.scan.facts), program.caveat
+            )
+            return Module(text, program.manifest(), layout_names, results), basis
     raise GaveUp(
         "cannot compile this function: its types keep growing\nNest tuples less.", location
     )

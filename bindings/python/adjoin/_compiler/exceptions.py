@@ -16,8 +16,8 @@ from adjoin._compiler.conversions import cast, flatten
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.intrinsics import intrinsic
 from adjoin._compiler.kinds import Caught, Deferred
+from adjoin._compiler.module import Raise
 from adjoin._compiler.places import ClassAttribute
-from adjoin._compiler.program import Raise
 from adjoin._compiler.records import new_record, set_field
 from adjoin._compiler.types import (
     FLOAT,

@@ -11,8 +11,9 @@ from typing import NoReturn, Protocol
 
 from adjoin._compiler.code import Code, Lines, quote
 from adjoin._compiler.kinds import Caught
+from adjoin._compiler.module import Raise
 from adjoin._compiler.places import Place
-from adjoin._compiler.program import Instance, Program, Raise
+from adjoin._compiler.program import Instance, Program
 from adjoin._compiler.scopes import Scope
 from adjoin._compiler.types import Function, Struct, Text, Type
 from adjoin._compiler.values import Value, static, zero

@@ -20,7 +20,7 @@ from adjoin._compiler.expressions import evaluate
 from adjoin._compiler.frame import Frame, Target
 from adjoin._compiler.kinds import Caught
 from adjoin._compiler.liveness import liveness_of
-from adjoin._compiler.program import CORE_ERRORS
+from adjoin._compiler.module import CORE_ERRORS
 from adjoin._compiler.tuples import is_tuple
 from adjoin._compiler.types import BOOL, Static
 from adjoin._compiler.values import Value, number, zero

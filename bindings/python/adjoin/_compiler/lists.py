@@ -7,7 +7,7 @@ from adjoin._compiler.control import checked
 from adjoin._compiler.conversions import convert
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.intrinsics import intrinsic, method
-from adjoin._compiler.program import storage_of_items
+from adjoin._compiler.module import storage_of_items
 from adjoin._compiler.ranges import position, resolve_slice
 from adjoin._compiler.records import new_record, record_of
 from adjoin._compiler.scan import ITEM

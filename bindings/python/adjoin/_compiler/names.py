@@ -106,8 +106,8 @@ def module_attribute(f: Frame, module: ModuleType, name: str) -> Value:
     if not hasattr(module, name):  # This also lets a module import a part of itself.
         missing()
     value = getattr(module, name)
-    if f.root is not None:
-        f.program.pin(place)
+    if f.root is not None and f.program.pin(place) is not value:
+        f.program.caveat = f"{module.__name__}.{name} is computed by its module"
     is_simple = isinstance(value, bool | int | float | str | ModuleType | None) or callable(value)
     return constant(f, value) if is_simple else f.read(place)
 

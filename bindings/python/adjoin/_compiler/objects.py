@@ -14,7 +14,7 @@ from adjoin._compiler.control import NO_VALUE, cases, unless_unbound
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.intrinsics import METHODS
 from adjoin._compiler.kinds import BuiltinMethod, Caught
-from adjoin._compiler.places import ClassAttribute, Global
+from adjoin._compiler.places import Attribute, ClassAttribute, Global
 from adjoin._compiler.records import get_field, record_of, set_field
 from adjoin._compiler.types import (
     NONE,
@@ -196,7 +196,7 @@ def _static_attribute(f: Frame, owner: object, name: str) -> Value:
         if name == "__name__":
             return f.string(owner.__name__)
         return _bind(f, class_entry(f, owner.__mro__, name), None, owner)
-    value = getattr(owner, name, MISSING)
+    value = f.program.observe(Attribute(name, Static.of(owner)))
     if value is MISSING:
         return NO_VALUE
     if type(value) in (bool, int, float, str) or isinstance(value, type | enum.Enum | np.number):

@@ -6,9 +6,10 @@ and its value, if it takes memory, is passed as a hidden constant argument.
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass, field
 from types import CodeType
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from adjoin._objects import MISSING
 
 if TYPE_CHECKING:
     from adjoin._compiler.scan import Scan
+    from adjoin._compiler.types import Static
 
 
 class Place(Protocol):
@@ -117,6 +119,39 @@ class Fixed:
 
     def __hash__(self) -> int:
         return id(self.value)
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """Of an object that takes no memory, such as a member of an enum."""
+
+    name: str
+    owner: Static
+
+    def read(self, scan: Scan) -> Any:
+        return getattr(self.owner.value, self.name, MISSING)
+
+
+@dataclass(frozen=True)
+class IsSubclass:
+    """A question that an abstract base class may answer by its own rules."""
+
+    name: ClassVar[str] = "isinstance"
+    cls: type
+    classes: tuple[type, ...]
+
+    def read(self, scan: Scan) -> Any:
+        return issubclass(self.cls, self.classes)
+
+
+@dataclass(frozen=True)
+class Imported:
+    """What an `import` statement finds, once the module has been imported."""
+
+    name: str
+
+    def read(self, scan: Scan) -> Any:
+        return sys.modules.get(self.name, MISSING)
 
 
 class Quotes:

@@ -7,7 +7,6 @@ so the text of the last pass agrees with all of them.
 from __future__ import annotations
 
 import hashlib
-import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from types import CellType
@@ -15,15 +14,14 @@ from typing import Any, Final, NoReturn
 
 from adjoin._compiler.code import identifier
 from adjoin._compiler.lattice import Policy, generalise, join
+from adjoin._compiler.module import Layout, Lookup, Manifest, Raise, Use, rename, storage_of_items
 from adjoin._compiler.places import Assignable, Assigned, Place, Quotes
 from adjoin._compiler.scan import ITEM, Scan
 from adjoin._compiler.scopes import Scope
-from adjoin._compiler.types import INT, NEVER, TAG, UNBOUND, Record, Type
+from adjoin._compiler.types import INT, NEVER, Record, Type
 from adjoin._compiler.values import Value, zero
 
 FIRST_CODE: Final = 256
-# The errors that the IR's own operations fail with.
-CORE_ERRORS: Final = {1: IndexError, 2: OverflowError, 3: ZeroDivisionError, 4: ValueError}
 SIZE: Final = ("size",)  # the field in which a dict counts the keys that it has gained
 
 
@@ -41,16 +39,6 @@ class Restart(Exception):
         self.options = options
 
 
-@dataclass(frozen=True)
-class Raise:
-    """A way to fail. Without `recipe`, the exception is `cls` with the IR's message."""
-
-    cls: type[BaseException]
-    recipe: Type | None = None
-    code: int = field(default=0, compare=False)
-    first_quote: int = field(default=0, compare=False)
-
-
 @dataclass
 class Instance:
     """A function, for one list of argument types."""
@@ -64,29 +52,6 @@ class Instance:
     recursive: bool = False
 
 
-@dataclass
-class Layout:
-    """What a record holds."""
-
-    stored: dict[Hashable, Type] = field(default_factory=dict)
-    # The fields that every such record has from the start, once one has been seen.
-    certain: frozenset[Hashable] | None = None
-
-    def type_of(self, name: Hashable) -> Type:
-        """An unbound alternative stands for a field that may be absent."""
-        stored = self.stored.get(name, NEVER)
-        if self.certain is None or name in self.certain or isinstance(name, tuple):
-            return stored
-        return join((stored, UNBOUND), Policy.EXACT)
-
-    def fields(self) -> dict[Hashable, Type]:
-        return {name: self.type_of(name) for name in self.stored}
-
-
-def storage_of_items(item: Type) -> str:
-    return f"{item.ir if item.size else TAG.ir}[::1]"
-
-
 class Program:
     def __init__(self, scan: Scan, options: Options) -> None:
         self.scan, self.options = scan, options
@@ -98,10 +63,9 @@ class Program:
         self.loop_heads: dict[Hashable, dict[str, Type]] = {}
         self.growing_loops: set[Hashable] = set()  # those that resize the list that they walk
         self.layouts: dict[Record, Layout] = {}
-        # For the runtime: each field with its type and offset, and the record's size.
-        self.offsets: dict[Record, tuple[list[tuple[Any, Type, int]], int]] = {}
         self.places: dict[Place, Value] = {}
-        self.pinned: dict[Place, object] = {}
+        self.lookups: dict[tuple[Use, Place], Lookup] = {}
+        self.caveat = ""  # see Basis
         self.strings: dict[str, int] = {}
         self.raises: dict[Raise, Raise] = {}
         self.quotes = Quotes()
@@ -111,7 +75,7 @@ class Program:
         # Whether a blurred number is divided or raised to a power, and whether the error that
         # Python might have raised there could be caught.
         self.blurs_an_error = self.catches_arithmetic = False
-        self._absorbed: set[Hashable] = set()
+        self._absorbed = 0  # how many of the scan's facts
         self._names: dict[str, int] = {}
 
     def need_exact_numbers(self) -> NoReturn:
@@ -143,8 +107,8 @@ class Program:
 
     def absorb_scan(self) -> None:
         """Takes in what the containers met so far hold."""
-        facts = self.scan.facts - self._absorbed
-        self._absorbed |= facts
+        facts = self.scan.facts_since(self._absorbed)
+        self._absorbed += len(facts)
         self.changed |= self.uses_outside_strings and not self.scan.strings <= self.strings.keys()
         for record, name, held in sorted(facts, key=lambda fact: (fact[0].order, fact[1] or "")):
             if name is None:
@@ -164,12 +128,22 @@ class Program:
             type_ = self.scan.type_of(place.read(self.scan), len(self.places))
             named = Value(type_, self.parameter_name(place.name)) if type_.size else zero(type_)
             self.places[place] = named
+            self.lookups[Use.READ, place] = Lookup(Use.READ, place, type_)
             self.absorb_scan()
         return self.places[place]
 
     def pin(self, place: Place) -> object:
         """The place's value, on the condition that it is the very same object at each call."""
-        return self.pinned.setdefault(place, place.read(self.scan))
+        return self._look_up(Use.PINNED, place)
+
+    def observe(self, place: Place) -> Any:
+        """The value of a place that is not expected to change while the process lives."""
+        return self._look_up(Use.OBSERVED, place)
+
+    def _look_up(self, use: Use, place: Place) -> Any:
+        return self.lookups.setdefault(
+            (use, place), Lookup(use, place, place.read(self.scan))
+        ).found
 
     def variable(self, place: Assignable) -> Assigned:
         """The stand-in through which a place that is assigned must be reached."""
@@ -193,6 +167,19 @@ class Program:
     def field_name(self, record: Record, name: Hashable) -> str:
         return f"{identifier(str(name))}.{list(self.layout(record).stored).index(name)}"
 
+    def manifest(self) -> Manifest:
+        return Manifest(
+            layouts=self.layouts,
+            places={place: value.type for place, value in self.places.items()},
+            strings=self.strings,
+            raises=tuple(self.raises.values()),
+            quotes=self.quotes,
+            function_names=self.function_names,
+            spans=self.spans,
+            stores=self.stores,
+            uses_outside_strings=self.uses_outside_strings,
+        )
+
     def declare_layouts(self, functions: str) -> tuple[str, dict[str, str]]:
         """The module's text, and the name that each record's placeholder was given."""
         texts = {record.ir: self._layout_text(record) for record in list(self.layouts)}
@@ -213,14 +200,5 @@ class Program:
         return f"layout {record.ir} {{ {', '.join(fields or ['unused: i8'])} }}\n"
 
 
-def rename(text: str, names: dict[str, str]) -> str:
-    return re.sub("@\0[0-9]+\0", lambda mark: names[mark[0]], text)
-
-
 def is_cell(type_: Type) -> bool:
     return isinstance(type_, Record) and type_.cls is CellType
-
-
-def position_of(key: str) -> tuple[str, str]:
-    """The field that holds n if `key` is the nth key that a dict has gained, and otherwise 0."""
-    return "position", key

@@ -2,6 +2,7 @@
 
 import enum
 import functools
+import itertools
 from collections.abc import Hashable
 from types import (
     BuiltinFunctionType,
@@ -39,6 +40,8 @@ from adjoin._objects import DTYPES, MISSING, contents, is_container, is_library,
 
 ITEM: Final = "item"  # the field that stands for all the items of a list
 PRIMAL_OF_JIT: Final = "_adjoin_primal"  # the attribute in which `jit` keeps its function
+
+Fact = tuple[Record, str | None, Any]
 
 _BY_CLASS: Final[dict[type, Type]] = {
     bool: BOOL,
@@ -104,7 +107,10 @@ class Scan:
         self.functions: list[FunctionType] = []
         self.cells: list[CellType] = []
         self.strings: set[str] = set()
-        self.facts: set[tuple[Record, str | None, Any]] = set()
+        self.facts: dict[Fact, None] = {}  # in the order met, which is the same in every process
+
+    def facts_since(self, count: int) -> list[Fact]:
+        return [*itertools.islice(reversed(self.facts), len(self.facts) - count)][::-1]
 
     def types_of(self, inputs: list[Any]) -> list[Type]:
         """Their origins are negative, and those of outside places are not."""
@@ -178,18 +184,19 @@ class Scan:
     def _look_into(self, record: Record, container: Any) -> None:
         if record.cls is not list:
             fields = container.contents() if record.cls is CellType else contents(container)
-            self.facts.add((record, None, tuple(fields)))
+            self.facts[record, None, tuple(fields)] = None
             for name, value in fields.items():
                 found = self._shallow_type(value, (record, name), record.nesting)
-                self.facts.add((record, name, found))
+                self.facts[record, name, found] = None
             return
-        self.facts.add((record, None, (ITEM,)))
+        self.facts[record, None, (ITEM,)] = None
         classes = set(map(type, container))
         if str not in classes and classes <= _BY_CLASS.keys():
-            types = {_BY_CLASS[cls] for cls in classes}
+            types = [found for cls, found in _BY_CLASS.items() if cls in classes]
         else:
-            types = {self._shallow_type(item, record, record.nesting) for item in container}
-        self.facts.update((record, ITEM, found) for found in types)
+            types = [self._shallow_type(item, record, record.nesting) for item in container]
+        for found in dict.fromkeys(types):
+            self.facts[record, ITEM, found] = None
 
 
 def _opaque_type(value: object) -> Type:

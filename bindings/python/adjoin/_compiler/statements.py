@@ -10,6 +10,7 @@ from adjoin._compiler.control import NOTHING, branch, cases
 from adjoin._compiler.expressions import condition, evaluate
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.liveness import liveness_of
+from adjoin._compiler.places import Imported
 from adjoin._compiler.syntax import Produce
 from adjoin._compiler.values import static
 
@@ -92,9 +93,11 @@ def _import(f: Frame, node: ast.Import | ast.ImportFrom) -> None:
     for alias in node.names:
         path = node.module or "" if isinstance(node, ast.ImportFrom) else alias.name
         try:
-            module = importlib.import_module(path)
+            importlib.import_module(path)
         except ImportError as error:
+            f.program.caveat = f"it fails to import {path}"
             f.fail(type(error), str(error))
+        module = f.program.observe(Imported(path))
         if isinstance(node, ast.ImportFrom):
             names.store(
                 f, alias.asname or alias.name, names.module_attribute(f, module, alias.name)
@@ -103,4 +106,4 @@ def _import(f: Frame, node: ast.Import | ast.ImportFrom) -> None:
             names.store(f, alias.asname, static(module))
         else:
             package = path.partition(".")[0]
-            names.store(f, package, static(importlib.import_module(package)))
+            names.store(f, package, static(f.program.observe(Imported(package))))

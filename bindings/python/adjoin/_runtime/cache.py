@@ -11,8 +11,9 @@ from collections.abc import Hashable, Sequence
 from typing import Any, Final
 
 import _adjoin
-from adjoin._compiler.entry import Ending, Module, compile_program
+from adjoin._compiler.entry import compile_program
 from adjoin._compiler.frame import GaveUp
+from adjoin._compiler.module import Basis, Ending, Module, Use
 from adjoin._compiler.scan import Scan
 from adjoin._compiler.types import Array, Record, Scalar, Static, Type
 from adjoin._errors import AdjoinError
@@ -28,14 +29,14 @@ os.register_at_fork(
 
 
 class Compiled:
-    def __init__(self, module: Module, inputs: Sequence[Type]) -> None:
+    def __init__(self, module: Module, basis: Basis, inputs: Sequence[Type]) -> None:
         self.module, self.program = module, module.program
         program = module.program
         try:
             self.method = _adjoin.Method.create(module.text, failures.GENERATED)
         except _adjoin.Failure as failure:
             raise failures.translate(failure, program) from None
-        places = [(place, value.type) for place, value in program.places.items()]
+        places = program.places.items()
         # Of the function, its arguments, and the places that take memory.
         self.inputs = [*inputs, *(type_ for _, type_ in places if type_.size)]
         self.plans: dict[Hashable, Any] = {}
@@ -45,10 +46,11 @@ class Compiled:
             if not isinstance(type_, Static)
         ]
         self._identities = [(p.read, t.value) for p, t in places if isinstance(t, Static)]
-        self._identities += [(place.read, value) for place, value in program.pinned.items()]
-        self._facts = frozenset(program.scan.facts)
+        self._identities += [
+            (p.read, value) for use, p, value in basis.lookups if use is Use.PINNED
+        ]
+        self._facts = basis.facts
         self._differentiable = _differentiable_records(module)
-        program.scan = Scan(strided=False)  # The first call's objects must not be kept alive.
 
     def outside_values(self, scan: Scan) -> list[Any] | None:
         """The hidden arguments, or None if the program does not suit this call."""
@@ -64,7 +66,7 @@ class Compiled:
                 return None
         if self.program.uses_outside_strings and not scan.strings <= self.program.strings.keys():
             return None
-        return values if scan.facts <= self._facts else None
+        return values if self._facts.issuperset(scan.facts) else None
 
     def is_differentiable(self, leaf: Type) -> bool:
         return leaf in self._differentiable or _is_floating(leaf)
@@ -108,10 +110,10 @@ def find(
 
     with compiling:
         try:
-            module = compile_program(inputs, _names(inputs, keywords), keywords, ending, strided)
+            made = compile_program(inputs, _names(inputs, keywords), keywords, ending, strided)
         except GaveUp as gave_up:
             raise failures.gave_up(gave_up) from None
-        compiled = Compiled(module, types)
+        compiled = Compiled(*made, types)
         _programs[key] = [compiled, *_programs.get(key, ())][:_MOST_PROGRAMS_PER_KEY]
     if (values := compiled.outside_values(scan)) is None:
         raise AdjoinError("what the function reads changed while it was being compiled")

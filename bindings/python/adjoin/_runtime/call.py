@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 import _adjoin
-from adjoin._compiler.entry import Ending
-from adjoin._compiler.program import Raise
+from adjoin._compiler.module import Ending, Raise
 from adjoin._compiler.types import NEVER, Scalar, Type
 from adjoin._errors import AdjoinError
 from adjoin._runtime import cache, failures, memory
@@ -162,7 +161,7 @@ class Call:
     def _follow_recipe(self, how: Raise) -> BaseException:
         assert how.recipe is not None
         program = self.compiled.program
-        sized = [place for place, value in program.places.items() if value.type.size]
+        sized = [place for place, type_ in program.places.items() if type_.size]
         words = [0] * program.quotes.count
         if program.quotes in sized:
             words = self._inputs[sized.index(program.quotes) - len(sized)].tolist()

@@ -8,7 +8,7 @@ from typing import Final
 
 import _adjoin
 from adjoin._compiler.frame import GaveUp
-from adjoin._compiler.program import CORE_ERRORS, Program, Raise
+from adjoin._compiler.module import CORE_ERRORS, Manifest, Raise
 from adjoin._errors import ActivityError, AdjoinError, ShadowError, UnsupportedError
 
 GENERATED: Final = "<adjoin>"  # names the IR's text in errors
@@ -27,14 +27,14 @@ Position = tuple[str, int, int]  # file, line and column
 
 def translate(
     failure: _adjoin.Failure,
-    program: Program,
+    program: Manifest,
     follow_recipe: Callable[[Raise], BaseException] | None = None,
 ) -> BaseException:
     status, code, message, positions = failure.args
     positions = [each for each in positions if each[0] != GENERATED]
     how = Raise(_BY_STATUS.get(status, AdjoinError))
     if status == _PROGRAM_FAILED:
-        known = (each for each in program.raises.values() if each.code == code)
+        known = (each for each in program.raises if each.code == code)
         how = next(known, Raise(CORE_ERRORS.get(code, AdjoinError)))
 
     if how.recipe is not None and follow_recipe is not None:
@@ -71,7 +71,7 @@ def _point_at(message: str, position: Position, function: str, end: int | None) 
     return "\n".join([*lines, advice]).rstrip()
 
 
-def _traceback(positions: Sequence[Position], program: Program) -> TracebackType | None:
+def _traceback(positions: Sequence[Position], program: Manifest) -> TracebackType | None:
     """The positions go from the failure outward."""
     traceback = None
     for file, line, _ in positions:

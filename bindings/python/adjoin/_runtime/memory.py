@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, Final
 
 import _adjoin
-from adjoin._compiler.program import Program
+from adjoin._compiler.module import Manifest
 from adjoin._compiler.scan import ITEM
 from adjoin._compiler.types import Array, Record, Scalar, Struct, Type, Union, lay_out
 from adjoin._runtime.structures import Path
@@ -48,7 +48,7 @@ def shape_and_strides(descriptor: bytes) -> tuple[Sequence[int], Sequence[int]]:
     return words[: len(words) // 2], words[len(words) // 2 :]
 
 
-def fields_of(program: Program, record: Record) -> tuple[list[Slot], int]:
+def fields_of(program: Manifest, record: Record) -> tuple[list[Slot], int]:
     """The slots of a record that is not a list, and its size."""
     if record not in program.offsets:
         fields: dict[Hashable, Type] = program.layouts[record].fields()
@@ -64,7 +64,7 @@ class Region:
     """
 
     def __init__(
-        self, program: Program, record: Record, address: int, primal: "Region | None" = None
+        self, program: Manifest, record: Record, address: int, primal: "Region | None" = None
     ) -> None:
         self._item: Type | None = None
         self.count: int = 0

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 import _adjoin
 from adjoin._compiler.kinds import Deferred, Partial
 from adjoin._compiler.lattice import absorbing
-from adjoin._compiler.program import position_of, rename, storage_of_items
+from adjoin._compiler.module import position_of, rename, storage_of_items
 from adjoin._compiler.scan import ITEM, Scan, members_of
 from adjoin._compiler.types import (
     Array,
