@@ -173,6 +173,9 @@ typedef struct adjoin_session_options {
    * NULL and 0 leave each to the environment: see docs/cache.md. */
   const char* cache_directory;
   uint64_t cache_limit;
+  /* Gets `data` and each warning, which otherwise goes to the standard error. It is not a hook: it
+   * may run on a thread of Adjoin's with locks held, so it should only copy or log the text. */
+  void (*warn)(void* data, const char* message);
 } adjoin_session_options;
 
 /* A session holds compiled code and all other state. `options` may be NULL. */
