@@ -1,11 +1,14 @@
 // A C enum can hold any number, so each is checked as one.
 #include "abi/convert.h"
 
+#include <algorithm>
 #include <array>
+#include <cstring>
 #include <string>
 
 #include "ir/text/parse.h"
 #include "ir/verify/types.h"
+#include "runtime/native_stack.h"
 #include "runtime/session.h"
 
 namespace adjoin::abi {
@@ -68,7 +71,12 @@ ad::Signature to_signature(const runtime::Method& method, const adjoin_signature
 }
 
 ir::Type to_type(const char* text) {
-  ir::Type type = ir::parse_type(text);
+  // Each character can open one more level of nesting.
+  constexpr std::size_t stack_per_character = 1024;
+  ir::Type type;
+  runtime::with_stack(std::clamp(std::strlen(text) * stack_per_character, std::size_t{32} << 10,
+                                 runtime::stack_for_parsing),
+                      [&] { type = ir::parse_type(text); });
   if (ir::holds_tape(type)) throw gc::Failure(ADJOIN_MISUSE, "a host's value cannot hold a tape");
   return type;
 }

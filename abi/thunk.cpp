@@ -86,7 +86,7 @@ class CallableThunk : public runtime::Thunk {
   }
 
   std::vector<ffi_type*> types_;
-  mutable ffi_cif cif_{};  // libffi only reads it
+  mutable ffi_cif cif_{.abi = FFI_DEFAULT_ABI};  // libffi only reads it
 };
 
 }  // namespace

@@ -58,7 +58,7 @@ void Heap::release(void* owner) {
   if (--header.count == 0) free_block(reinterpret_cast<std::byte*>(&header));
 }
 
-void Heap::keep(void* object) {
+void Heap::keep(void* object) const {
   if (manages(object)) header_of(object).kept = true;
 }
 
@@ -180,7 +180,8 @@ void Heap::drop(Header* block) {
   const std::size_t bytes = block->bytes;
   bytes_ -= bytes;
   block->heap.store(nullptr, std::memory_order_relaxed);
-  if (block->count == 1 || --block->count == 0) {
+  // No other thread can be changing a count of one, and reading it is far cheaper than changing it.
+  if (block->count == 1 || block->count.fetch_sub(1) == 1) {
     pool_->give({reinterpret_cast<std::byte*>(block), bytes});
   }
 }

@@ -43,7 +43,7 @@ class Heap final : public Collector {
   static void release(void* owner);
 
   // Makes an object, and whatever it reaches, last as long as the heap. Others' are ignored.
-  void keep(void* object);
+  void keep(void* object) const;
   void collect();
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 

@@ -24,10 +24,11 @@ class Search {
     std::ranges::sort(terms_, std::greater(), &Term::stride);
     std::int64_t reach = 0;
     std::int64_t divisor = 0;
-    for (auto term = terms_.rbegin(); term != terms_.rend(); ++term) {
-      term->reach_of_rest = reach;
-      reach += term->stride * term->most;
-      term->divisor = divisor = std::gcd(divisor, term->stride);
+    for (std::size_t k = terms_.size(); k > 0; --k) {
+      Term& term = terms_[k - 1];
+      term.reach_of_rest = reach;
+      reach += term.stride * term.most;
+      term.divisor = divisor = std::gcd(divisor, term.stride);
     }
   }
 

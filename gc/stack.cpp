@@ -10,8 +10,7 @@
 namespace adjoin::gc {
 namespace {
 
-// Many small tapes can be alive at once, and a large one should seldom leave its fast path.
-constexpr std::size_t first_chunk = std::size_t{1} << 10;
+// Chunks grow quickly, so that a large tape seldom leaves its fast path.
 constexpr std::size_t largest_chunk = std::size_t{4} << 20;
 constexpr std::size_t growth = 8;
 
@@ -29,9 +28,7 @@ struct alignas(cache_line) Stack::Chunk {
   std::byte* end() { return reinterpret_cast<std::byte*>(this) + bytes; }
 };
 
-Stack::Stack(Pool& pool, Meter meter) : pool_(&pool), meter_(meter), next_size_(first_chunk) {
-  move_to({});
-}
+Stack::Stack(Pool& pool, Meter meter) : pool_(&pool), meter_(meter) { move_to({}); }
 
 Stack::~Stack() {
   if (preserved_.chunk != nullptr) rewind();

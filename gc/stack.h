@@ -70,7 +70,7 @@ class Stack {
   Chunk* chunk_ = nullptr;
   Chunk* spare_ = nullptr;  // those that were popped, the latest first
   Position preserved_;
-  std::size_t next_size_;
+  std::size_t next_size_ = std::size_t{1} << 10;  // small, since many tapes can be alive at once
 };
 
 }  // namespace adjoin::gc

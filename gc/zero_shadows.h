@@ -46,9 +46,9 @@ class ZeroShadows {
   // The shadow of a range of elements.
   struct Block {
     Reference start;
-    bool dense = false;          // and otherwise each element is at its primal's offset
-    const Record* record = {};   // of the elements, if they are not all floats
-    std::vector<bool> filled{};  // then, for each offset in steps of their alignment
+    bool dense = false;         // and otherwise each element is at its primal's offset
+    const Record* record = {};  // of the elements, if they are not all floats
+    std::vector<bool> filled;   // then, for each offset in steps of their alignment
   };
   using BlockEntry = AddressMap<Block>::Entry;
   struct Unfinished {

@@ -28,6 +28,8 @@ struct Recording {
   gc::SavedStructure structure;
 };
 
+// Generated code sees it as a Context, and a collector as Roots.
+// NOLINTNEXTLINE(misc-multiple-inheritance)
 class Call final : public jit::Context, public gc::Roots {
  public:
   // Has a value traced for as long as it lives.

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "runtime/native_stack.h"
 #include "runtime/session.h"
 
 namespace adjoin::runtime {
@@ -13,8 +14,12 @@ std::size_t first_export(Pass pass) { return pass == Pass::first ? 0 : 2; }
 
 std::shared_ptr<const Interface> checked_interface(const Method& method,
                                                    const ad::Signature& signature, Pass pass) {
-  check_signature(method, signature);
-  return std::make_shared<Interface>(method, signature, pass);
+  std::shared_ptr<const Interface> interface;
+  with_stack(stack_for_parsing, [&] {  // types nest as deeply as regions
+    check_signature(method, signature);
+    interface = std::make_shared<Interface>(method, signature, pass);
+  });
+  return interface;
 }
 
 }  // namespace

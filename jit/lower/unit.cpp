@@ -37,7 +37,7 @@ Unit::Unit(const ir::Module& from, const Options& with, llvm::Module& into, Obje
   for (const auto& fn : source.functions) declare(*fn);
 }
 
-llvm::MDNode* Unit::add_memory_kind(const std::string& name, llvm::MDNode* parent) {
+llvm::MDNode* Unit::add_memory_kind(const std::string& name, llvm::MDNode* parent) const {
   llvm::MDBuilder metadata(module.getContext());
   llvm::MDNode* type = metadata.createTBAAScalarTypeNode(name, parent);
   return metadata.createTBAAStructTagNode(type, type, 0);

@@ -79,7 +79,7 @@ class Unit {
  private:
   void declare(const ir::Function& fn);
   void declare_vector_variants(llvm::Function& scalar, const std::string& name);
-  llvm::MDNode* add_memory_kind(const std::string& name, llvm::MDNode* parent);
+  llvm::MDNode* add_memory_kind(const std::string& name, llvm::MDNode* parent) const;
   llvm::Value* symbol(const std::string& name);
   std::size_t type_index(const ir::Type& type);
 

@@ -34,11 +34,14 @@ std::int64_t words_on(const Stack& stack) {
   return words;
 }
 
-struct OneRoot : Roots {
+class OneRoot : public Roots {
+ public:
   OneRoot() : Roots(false) {}
-  void trace(Tracer& tracer) override { tracer.trace(object); }
 
   void* object = nullptr;
+
+ private:
+  void trace(Tracer& tracer) override { tracer.trace(object); }
 };
 
 }  // namespace

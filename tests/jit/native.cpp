@@ -41,6 +41,7 @@ Native::Native(const std::string& text, const adjoin_session_options& options)
     code_.site_table.push_back(&code_.sites.emplace_back(info, code_));
   }
   std::vector<const gc::TypeInfo*> types;
+  types.reserve(compiled_.object.types.size());
   for (const jit::TypeUse& use : compiled_.object.types) {
     types.push_back(&session_->types.info(use.type));
   }

@@ -9,11 +9,28 @@ layout @Behind size 32 array f64[::1, :] shape 8 data 24 indirect
 layout @Box { value: f64 }
 )";
 
+// m[1, 2] squared, by way of a constant and a local of the same layout.
+std::string square_through(const std::string& name) {
+  return layouts + "func @f(%m: " + name + ", %scratch: " + name +
+         ") -> f64 {\n%local = new 2, 3 : " + name + R"(
+    %a = elements %m
+    %b = elements %scratch
+    %c = elements %local
+    %x = load %a[1, 2]
+    store %b[0, 1], %x
+    %y = load %b[0, 1]
+    store %c[1, 1], %y
+    %z = load %c[1, 1]
+    %r = mul %z, %x
+    return %r
+  })";
+}
+
 struct Fixture {
   template <class T>
   T make(const std::string& type, const std::vector<std::int64_t>& shape = {}) {
     T value{};
-    attempt(adjoin_heap_allocate, heap.get(), type.c_str(), shape.data(), shape.size(), &value)
+    attempt(adjoin_heap_allocate, call.heap, type.c_str(), shape.data(), shape.size(), &value)
         .require();
     return value;
   }
@@ -21,8 +38,8 @@ struct Fixture {
   template <class T>
   T make_zero(const std::string& type, const T& primal) {
     T shadow{};
-    attempt(adjoin_make_zero, session.handle.get(), &call, type.c_str(), &primal, &shadow)
-        .require();
+    adjoin_session* const owner = session.handle.get();
+    attempt(adjoin_make_zero, owner, &call, type.c_str(), &primal, &shadow).require();
     return shadow;
   }
 
@@ -36,19 +53,9 @@ struct Fixture {
 
 TEST_CASE_FIXTURE(Fixture, "an array object carries derivatives, as argument, scratch or local") {
   for (const std::string name : {"@Inline", "@Behind"}) {
-    const Method method = session.method(layouts + "func @f(%m: " + name + ", %scratch: " + name +
-                                         ") -> f64 {\n%local = new 2, 3 : " + name + R"(
-      %a = elements %m
-      %b = elements %scratch
-      %c = elements %local
-      %x = load %a[1, 2]
-      store %b[0, 1], %x
-      %y = load %b[0, 1]
-      store %c[1, 1], %y
-      %z = load %c[1, 1]
-      %r = mul %z, %x
-      return %r
-    })");
+    const Thunk run =
+        session.method(square_through(name))
+            .thunk(ADJOIN_REVERSE, {ADJOIN_DUPLICATED, ADJOIN_CONST}, {ADJOIN_ACTIVE});
     const auto elements = [&](double* object) {
       return name == "@Inline" ? object + 3 : *reinterpret_cast<double**>(object + 3);
     };
@@ -58,18 +65,12 @@ TEST_CASE_FIXTURE(Fixture, "an array object carries derivatives, as argument, sc
     double* dm = make_zero(name, m);
     double seed = 1;
     double y = 0;
-    method
-        .thunk(ADJOIN_REVERSE, {ADJOIN_DUPLICATED, ADJOIN_CONST}, {ADJOIN_ACTIVE})(
-            {&m, &dm, &scratch, &seed}, {&y}, call)
-        .require();
+    run({&m, &dm, &scratch, &seed}, {&y}, call).require();
     CHECK((y == 16 && elements(scratch)[2] == 4));
     CHECK(doubles(view(elements(dm), 6)) == std::vector<double>{0, 0, 0, 0, 0, 8});
 
     auto* wrong = make<double*>(name, {3, 2});
-    CHECK(method
-              .thunk(ADJOIN_REVERSE, {ADJOIN_DUPLICATED, ADJOIN_CONST}, {ADJOIN_ACTIVE})(
-                  {&m, &wrong, &scratch, &seed}, {&y}, call)
-              .status == ADJOIN_INVALID_SHADOW);
+    CHECK(run({&m, &wrong, &scratch, &seed}, {&y}, call).status == ADJOIN_INVALID_SHADOW);
   }
 }
 

@@ -33,9 +33,9 @@ Array<1> view(std::vector<T>& items) {
 }
 
 inline std::vector<double> doubles(const Array<1>& array) {
-  std::vector<double> items;
+  std::vector<double> items(array.shape[0]);
   for (std::int64_t k = 0; k < array.shape[0]; ++k) {
-    items.push_back(static_cast<double*>(array.data)[k * array.strides[0] / 8]);
+    items[k] = static_cast<double*>(array.data)[k * array.strides[0] / 8];
   }
   return items;
 }

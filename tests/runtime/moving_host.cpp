@@ -79,6 +79,7 @@ adjoin_hooks MovingHost::hooks() {
                      adjoin_method** method, void**) {
     if (host_of(host).interrupt()) return 1;
     std::vector<std::string> names;
+    names.reserve(count);
     for (std::size_t k = 0; k < count; ++k) {
       names.push_back(types[k] != nullptr ? static_cast<decltype(Header::type)>(types[k])->first
                                           : "null");
