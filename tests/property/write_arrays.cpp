@@ -15,14 +15,56 @@ Kind Writer::array_kind() {
   for (int axis = 0; axis < rank; ++axis) {
     kind.shape.emplace_back(axis == 2 ? "3" : random_.among({"%n", "%n", "%n", "%m", "%m", "3"}));
   }
+  if (rank == 1 && random_.percent(15)) kind.shape = {random_.among({"%both", "%flat"})};
   const int unit_axis = random_.among({rank - 1, rank - 1, rank - 1, 0, no_axis});
   kind.type = Type::array(float_type(), rank, unit_axis);
   return kind;
 }
 
+// A combination of the indices of loops over other sizes, as in a convolution or a flat matrix.
+std::optional<std::string> Writer::linear_index(const std::string& size) {
+  const auto over = [&](const char* bound) {
+    return find([&](const Term& term) { return term.bound == bound; });
+  };
+  if (const auto half = over("%h"); half && size == "%n") {
+    if (random_.percent(50)) return emit("mul 2, " + half->text);
+    return emit("add " + half->text + ", " + emit("sub %n, %h"));
+  }
+  const auto row = over("%n");
+  const auto column = over("%m");
+  if ((!row && !column) || (size != "%both" && size != "%flat")) return std::nullopt;
+  const std::string i = row ? row->text : "0";
+  const std::string j = column ? column->text : "0";
+  if (size == "%flat") {
+    if (random_.percent(60)) return emit("add " + emit("mul " + i + ", %m") + ", " + j);
+    return emit("add " + emit("mul " + j + ", %n") + ", " + i);
+  }
+  if (random_.percent(60)) return emit("add " + i + ", " + j);
+  return emit("sub " + emit("add " + i + ", %m") + ", " + j);
+}
+
+// An element beside a loop's index, under a test that it exists.
+std::string Writer::neighbour(const Term& array, const Type& type) {
+  const std::string& size = array.kind.shape.front();
+  bool wraps = false;
+  const std::string middle = index(size, wraps);
+  const std::string i = emit("add " + middle + ", " + random_.among({"-2", "-1", "1", "2"}));
+  const std::string above = emit("ge " + i + ", 0");
+  const std::string inside = emit("and " + above + ", " + emit("lt " + i + ", " + size));
+  const auto load = [&] {
+    const Type& element = array.kind.type.element();
+    const std::string loaded = non_null(emit("load " + array.text + "[" + i + "]"), element);
+    return number_in({loaded, nested_kind(element)}, type);
+  };
+  return choose(inside, load, [&] { return literal(type); });
+}
+
 std::string Writer::index(const std::string& size, bool& wraps) {
   if (plan_.takes_risks && random_.percent(4)) return integer();
   const auto loop = find([&](const Term& term) { return term.bound == size; });
+  if (!loop || random_.percent(30)) {
+    if (const auto linear = linear_index(size)) return *linear;
+  }
   if (!loop || random_.percent(10)) {
     if (random_.percent(60)) return emit("floormod " + integer() + ", " + size);
     const bool last = random_.percent(40);
@@ -43,6 +85,10 @@ std::string Writer::index(const std::string& size, bool& wraps) {
       return emit("floormod " + emit("add " + i + ", 1") + ", " + size);
     case 3:
       return emit("floordiv " + i + ", 2");
+    case 4:
+      return emit("max " + emit("sub " + i + ", 1") + ", 0");
+    case 5:
+      return emit("min " + emit("add " + i + ", 1") + ", " + emit("sub " + size + ", 1"));
     default:
       return i;
   }
@@ -225,10 +271,11 @@ void Writer::view() {
     shape.erase(shape.begin() + axis);
     if (unit >= axis) unit = unit == axis ? no_axis : unit - 1;
   } else {
-    const std::string step = shape[axis] == "%n" ? random_.among({"1", "1", "2", "-1"}) : "-1";
+    std::string step = shape[axis] == "%n" ? random_.among({"1", "1", "2", "-1"}) : "-1";
+    if (random_.percent(15)) step = "0";  // every index is the same element
     std::string start = step == "1" && random_.percent(60) ? emit("sub %n, %h") : "0";
     if (step == "-1") start = emit("sub " + shape[axis] + ", 1");
-    if (step != "-1") shape[axis] = "%h";
+    if (step == "1" || step == "2") shape[axis] = "%h";
     array.text = emit("slice" + of + ", " + start + ", " + shape[axis] + ", " + step);
     if (unit == axis && step != "1") unit = no_axis;
   }
@@ -238,6 +285,65 @@ void Writer::view() {
   array.kind.type = Type::array(array.kind.type.element(), rank, is_inner ? no_axis : unit);
   if (is_inner) array.text = emit("cast " + array.text + " : " + array.kind.type.text());
   values_.push_back(array);
+}
+
+// A sum whose every term first writes a buffer that lies outside the loop: wholly, so that the
+// iterations are independent, or partly, so that they only look it.
+void Writer::reuse_scratch() {
+  if (cost_ * loop_cost * loop_cost > max_cost) return store();
+  Term buffer{.kind = array_kind()};
+  if (random_.percent(25)) {
+    buffer = some_array(true);
+  } else {
+    buffer.text = allocate(buffer.kind);
+  }
+  const Type& element = buffer.kind.type.element();
+  const Term sum{fresh("%acc"), {plan_.real}};
+  const Term total{fresh("%sum"), {plan_.real}};
+  Term index;
+  const std::string head = range(some_array(false), 0, false, index);
+  cost_ *= loop_cost;
+  region(total.text + " = " + head + carry({sum}, {"zero:" + plan_.real.text()}), [&] {
+    values_.push_back(index);
+    if (random_.percent(10)) values_.push_back(buffer);
+    Texts indices;
+    for_each_element(buffer, random_.percent(65), indices, [&](const std::string& at) {
+      if (random_.percent(20)) return write_element(buffer, at);
+      line("store" + at + ", " + make(nested_kind(element)));
+    });
+    values_.push_back(buffer);
+    if (random_.percent(30)) statements(1);
+    const std::string inner = sum_nest(plan_.real, literal(plan_.real), 1);
+    line("yield " + emit("add " + sum.text + ", " + emit("sin " + inner)));
+  });
+  close();
+  cost_ /= loop_cost;
+  sink(total);
+  if (random_.percent(15)) remember({buffer});
+}
+
+// Each step reads an array many times over, as a matrix product does, and then overwrites it.
+void Writer::iterate() {
+  if (cost_ * loop_cost * loop_cost * loop_cost > max_cost) return store();
+  const Term state = some_array(true);
+  const Kind kind = array_kind();
+  const Term next{allocate(kind), kind};
+  cost_ *= loop_cost;
+  region("for " + fresh("%step") + " in 0 to " + random_.among({"%m", "2"}), [&] {
+    values_.push_back(state);
+    Texts outer;
+    for_each_element(next, random_.percent(60), outer, [&](const std::string& at) {
+      const Type& type = kind.type.element();
+      line("store" + at + ", " + emit("sin " + sum_nest(type, literal(type), 0)));
+    });
+    values_.push_back(next);
+    Texts indices;
+    for_each_element(state, random_.percent(60), indices,
+                     [&](const std::string& at) { write_element(state, at); });
+  });
+  close();
+  cost_ /= loop_cost;
+  remember({next});
 }
 
 // Each step computes one buffer from the other, and swaps them.

@@ -30,6 +30,7 @@ std::string Writer::operand(const ir::Type& type) {
   const auto found = find([&](const Term& term) {
     return choice <= 9 ? term.kind.type.is_float() : !term.kind.type.is_scalar();
   });
+  if (found && choice == 19 && found->kind.shape.size() == 1) return neighbour(*found, type);
   if (found) return number_in(*found, type);
   const auto other = find([](const Term& term) { return !term.kind.type.is_integer(); });
   return other ? number_in(*other, type) : literal(type);

@@ -233,7 +233,7 @@ void Writer::method(const std::string& name, const std::string& layout) {
       {{"%self", {Type::object(layout)}}, {"%sized", {Type::object("Vector")}}});
   line("%n = dim #0 " + emit("elements %sized"));
   line("%m = add 1, 1");
-  line("%h = floordiv " + emit("add %n, 1") + ", 2");
+  define_sizes();
   statements(2);
   return_results();
   plan_.text += text_ + "}\n\n";

@@ -2,6 +2,7 @@
 #include "tests/property/writer.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 
 namespace adjoin::testing {
@@ -33,19 +34,20 @@ Kind nested_kind(const ir::Type& type) {
 const std::vector<Writer::Statement>& Writer::all_statements() {
   using enum Dialect;
   static const std::vector<Statement> table{
-      {&Writer::define_number, 4, kernels},  {&Writer::store, 4, kernels},
-      {&Writer::map_array, 6, kernels},      {&Writer::reduce, 6, kernels},
-      {&Writer::scratch, 4, kernels},        {&Writer::view, 3, kernels},
-      {&Writer::time_steps, 2, kernels},     {&Writer::declare_variable, 3, arrays},
-      {&Writer::assign_variable, 5, arrays}, {&Writer::branch, 6, arrays},
-      {&Writer::counted_loop, 6, arrays},    {&Writer::open_loop, 4, arrays},
-      {&Writer::block, 2, arrays},           {&Writer::guarded_exit, 6, arrays},
-      {&Writer::check, 2, arrays},           {&Writer::call_helper, 5, arrays},
-      {&Writer::recurse, 6, arrays},         {&Writer::handler, 5, objects},
-      {&Writer::cleanup, 3, objects},        {&Writer::define_compound, 5, objects},
-      {&Writer::open_compound, 9, objects},  {&Writer::set_field, 9, objects},
-      {&Writer::walk_list, 3, objects},      {&Writer::call_host, 1, objects},
-      {&Writer::call_dynamic, 2, objects},
+      {&Writer::define_number, 4, kernels},   {&Writer::store, 4, kernels},
+      {&Writer::map_array, 6, kernels},       {&Writer::reduce, 6, kernels},
+      {&Writer::scratch, 4, kernels},         {&Writer::view, 3, kernels},
+      {&Writer::time_steps, 2, kernels},      {&Writer::reuse_scratch, 4, kernels},
+      {&Writer::iterate, 3, kernels},         {&Writer::wide_integers, 1, arrays},
+      {&Writer::declare_variable, 3, arrays}, {&Writer::assign_variable, 5, arrays},
+      {&Writer::branch, 6, arrays},           {&Writer::counted_loop, 6, arrays},
+      {&Writer::open_loop, 4, arrays},        {&Writer::block, 2, arrays},
+      {&Writer::guarded_exit, 6, arrays},     {&Writer::check, 2, arrays},
+      {&Writer::call_helper, 5, arrays},      {&Writer::recurse, 6, arrays},
+      {&Writer::handler, 5, objects},         {&Writer::cleanup, 3, objects},
+      {&Writer::define_compound, 5, objects}, {&Writer::open_compound, 9, objects},
+      {&Writer::set_field, 9, objects},       {&Writer::walk_list, 3, objects},
+      {&Writer::call_host, 1, objects},       {&Writer::call_dynamic, 2, objects},
   };
   return table;
 }
@@ -180,6 +182,13 @@ void Writer::begin_function(const std::string& header, const Terms& parameters, 
   line("%sink = var zero:" + plan_.real.text());
 }
 
+// An axis has one of these sizes, or %n, %m or 3.
+void Writer::define_sizes() {
+  line("%h = floordiv " + emit("add %n, 1") + ", 2");
+  line("%both = add %n, %m");
+  line("%flat = mul %n, %m");
+}
+
 void Writer::return_results() {
   Texts results = make(results_);
   if (!results.empty() && results_.front().type.is_float()) {
@@ -204,7 +213,7 @@ void Writer::function(const Plan::Callee& self, bool recurses) {
                      (results_.empty() ? "" : " -> " + types_text(results_)) +
                      (call_depth_ > 0 && random_.percent(60) ? " noinline" : ""),
                  parameters, is_graph);
-  line("%h = floordiv " + emit("add %n, 1") + ", 2");
+  define_sizes();
   if (is_graph) {
     graph();
   } else {
@@ -249,12 +258,14 @@ Program generate(std::uint64_t seed, Dialect dialect) {
   program.has_f32 = plan.real.is(TypeKind::f32) || plan.mixes_floats;
   program.parameters = {{.type = TypeKind::i64, .size = n}, {.type = TypeKind::i64, .size = m}};
 
+  const std::map<std::string, int> sizes{
+      {"%n", n}, {"%m", m}, {"3", 3}, {"%both", n + m}, {"%flat", n * m}};
   Writer writer(plan, 1, 0);
   Plan::Callee main{.name = "main", .results = {{plan.real}}};
   const auto add_parameter = [&](const Kind& kind, bool is_active) {
     Parameter parameter{.type = kind.type, .is_active = is_active};
     for (const std::string& size : kind.shape) {
-      parameter.shape.push_back(size == "%n" ? n : size == "%m" ? m : 3);
+      parameter.shape.push_back(sizes.at(size));
     }
     main.parameters.push_back(kind);
     program.parameters.push_back(parameter);

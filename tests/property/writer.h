@@ -1,9 +1,9 @@
 // Writes random programs as text: the state that the generator's files share.
 //
 // Programs are well typed, end, and read nothing unspecified, by construction. An array's sizes are
-// known by name (%n, %m, %h or 3), which is how most indices are kept in bounds. Each program draws
-// on its own subset of the kinds of statement, since features that always come together hide each
-// other's faults: one `break` is enough to stop a loop from being fused.
+// known by name (see define_sizes), which is how most indices are kept in bounds. Each program
+// draws on its own subset of the kinds of statement, since features that always come together hide
+// each other's faults: one `break` is enough to stop a loop from being fused.
 #pragma once
 
 #include <functional>
@@ -109,6 +109,7 @@ class Writer {
   void statements(int most);
   void finish(const Kinds& kinds);
   void begin_function(const std::string& header, const Terms& parameters, bool is_graph = false);
+  void define_sizes();
   void return_results();
   Kind any_kind();
   Kinds some_kinds(int least, int most);
@@ -132,6 +133,8 @@ class Writer {
 
   // write_arrays.cpp
   std::string index(const std::string& size, bool& wraps);
+  std::optional<std::string> linear_index(const std::string& size);
+  std::string neighbour(const Term& array, const ir::Type& type);
   std::string place(const Term& array);
   Term some_array(bool to_write);
   std::string allocate(const Kind& kind);
@@ -147,6 +150,15 @@ class Writer {
   void scratch();
   void view();
   void time_steps();
+  void reuse_scratch();
+  void iterate();
+
+  // write_integers.cpp
+  std::string wide_operand(const Texts& known);
+  std::string wide_operation(const Texts& known);
+  std::string wide_test(const Texts& known);
+  void wide_statements(Texts known, int depth);
+  void wide_integers();
 
   // write_control.cpp
   void branch();
