@@ -3,11 +3,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <cstring>
 #include <string>
 
 #include "ir/text/parse.h"
 #include "ir/verify/types.h"
+#include "runtime/handles.h"
 #include "runtime/native_stack.h"
 #include "runtime/session.h"
 
@@ -70,6 +72,29 @@ ad::Signature to_signature(const runtime::Method& method, const adjoin_signature
   return signature;
 }
 
+runtime::store::Bundle::Recipe to_recipe(const ad::Signature& signature) {
+  const auto number = [](const auto& table, auto value) {
+    return std::ranges::find(table, value) - table.begin();
+  };
+  const auto numbers = [&](const std::vector<ad::Activity>& given) {
+    std::vector<adjoin_activity> list;
+    list.reserve(given.size());
+    for (const ad::Activity activity : given) {
+      list.push_back(static_cast<adjoin_activity>(number(activities, activity)));
+    }
+    return list;
+  };
+  runtime::store::Bundle::Recipe recipe{
+      .mode = static_cast<adjoin_mode>(number(modes, signature.mode)),
+      .arguments = numbers(signature.arguments),
+      .results = numbers(signature.results),
+      .unmodified = {signature.unmodified.begin(), signature.unmodified.end()}};
+  recipe.unmodified.resize(recipe.arguments.size());
+  if (signature.strict) recipe.flags |= ADJOIN_STRICT;
+  if (signature.disposable_shadows) recipe.flags |= ADJOIN_DISPOSABLE_SHADOWS;
+  return recipe;
+}
+
 ir::Type to_type(const char* text) {
   // Each character can open one more level of nesting.
   constexpr std::size_t stack_per_character = 1024;
@@ -79,6 +104,18 @@ ir::Type to_type(const char* text) {
                       [&] { type = ir::parse_type(text); });
   if (ir::holds_tape(type)) throw gc::Failure(ADJOIN_MISUSE, "a host's value cannot hold a tape");
   return type;
+}
+
+std::string_view bytes_at(const void* bytes, std::size_t size, const char* name) {
+  if (size == 0) return {};
+  return {&runtime::required(static_cast<const char*>(bytes), name), size};
+}
+
+char* copy_for_host(std::string_view bytes) {
+  auto* copy = static_cast<char*>(std::malloc(bytes.size() + 1));
+  if (copy == nullptr) throw std::bad_alloc();
+  copy[bytes.copy(copy, bytes.size())] = '\0';
+  return copy;
 }
 
 }  // namespace adjoin::abi

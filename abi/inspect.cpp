@@ -1,7 +1,6 @@
 // adjoin.h: listings. They go through the same steps as a thunk, but nothing is linked or cached.
 #include <algorithm>
 #include <cstdlib>
-#include <cstring>
 #include <string>
 
 #include "abi/adjoin.h"
@@ -77,9 +76,7 @@ adjoin_status adjoin_method_list(const adjoin_method* method, adjoin_listing lis
     std::string listed;
     runtime::with_stack(runtime::stack_for_compiling,
                         [&] { listed = adjoin::abi::list(instance, listing, signature); });
-    char* copy = strdup(listed.c_str());
-    if (copy == nullptr) throw std::bad_alloc();
-    result = copy;
+    result = adjoin::abi::copy_for_host(listed);
   });
 }
 

@@ -45,9 +45,13 @@ void adjoin_session_invalidate(adjoin_session* session, const char* name) {
 
 void adjoin_session_cache_stats(const adjoin_session* session, adjoin_cache_stats* stats) {
   if (session == nullptr || stats == nullptr) return;
-  const adjoin::runtime::Cache& cache = session->session->cache;
-  const adjoin_cache_stats full{stats->size, cache.compiled(), cache.hits()};
+  adjoin_cache_stats full = session->session->cache.stats();
+  full.size = stats->size;
   std::memcpy(stats, &full, std::min(full.size, sizeof full));
+}
+
+void adjoin_session_unload(adjoin_session* session) {
+  if (session != nullptr) session->session->cache.unload();
 }
 
 adjoin_status adjoin_method_create(adjoin_session* session, const char* text, size_t length,

@@ -29,28 +29,6 @@ std::size_t find_parameter(const Method& method, const std::string& word) {
   throw UsageError("--wrt " + word + " is not a parameter of " + method.heading());
 }
 
-Signature choose_signature(const Method& method, const Options& options, adjoin_mode mode) {
-  const auto activity_of = [&](const Variable& variable) {
-    if (mode == ADJOIN_PRIMAL || variable.activity == ADJOIN_CONST) return ADJOIN_CONST;
-    return mode == ADJOIN_FORWARD ? ADJOIN_DUPLICATED : variable.activity;
-  };
-  Signature signature{.mode = mode, .strict = options.strict};
-  for (const Variable& result : method.results()) signature.results.push_back(activity_of(result));
-  for (const Variable& parameter : method.parameters()) {
-    signature.arguments.push_back(options.wrt.empty() ? activity_of(parameter) : ADJOIN_CONST);
-  }
-  for (const std::string& word : options.wrt) {
-    const std::size_t k = find_parameter(method, word);
-    const Variable& parameter = method.parameters()[k];
-    if (parameter.activity == ADJOIN_CONST) {
-      throw InputError(method.source(), "%" + parameter.name + " has no derivative, since " +
-                                            parameter.type_text + " holds no floats");
-    }
-    signature.arguments[k] = activity_of(parameter);
-  }
-  return signature;
-}
-
 // An argument or a result, with whatever its activity adds.
 struct Slot {
   const Variable* variable;
@@ -219,6 +197,28 @@ class Invocation {
 };
 
 }  // namespace
+
+Signature choose_signature(const Method& method, const Options& options, adjoin_mode mode) {
+  const auto activity_of = [&](const Variable& variable) {
+    if (mode == ADJOIN_PRIMAL || variable.activity == ADJOIN_CONST) return ADJOIN_CONST;
+    return mode == ADJOIN_FORWARD ? ADJOIN_DUPLICATED : variable.activity;
+  };
+  Signature signature{.mode = mode, .strict = options.strict};
+  for (const Variable& result : method.results()) signature.results.push_back(activity_of(result));
+  for (const Variable& parameter : method.parameters()) {
+    signature.arguments.push_back(options.wrt.empty() ? activity_of(parameter) : ADJOIN_CONST);
+  }
+  for (const std::string& word : options.wrt) {
+    const std::size_t k = find_parameter(method, word);
+    const Variable& parameter = method.parameters()[k];
+    if (parameter.activity == ADJOIN_CONST) {
+      throw InputError(method.source(), "%" + parameter.name + " has no derivative, since " +
+                                            parameter.type_text + " holds no floats");
+    }
+    signature.arguments[k] = activity_of(parameter);
+  }
+  return signature;
+}
 
 void run(const Method& method, const Options& options, std::ostream& out) {
   const Invocation invocation(method, options, ADJOIN_PRIMAL);

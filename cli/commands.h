@@ -8,8 +8,13 @@
 
 namespace adjoin::cli {
 
+// Differentiates what --wrt says, and every result that holds floats.
+Signature choose_signature(const Method& method, const Options& options, adjoin_mode mode);
+
 void run(const Method& method, const Options& options, std::ostream& out);
 void grad(const Method& method, const Options& options, std::ostream& out);
 void emit(const Method& method, const Options& options, std::ostream& out);
+void precompile(const Options& options, std::ostream& out);
+void cache(CacheAction action, std::ostream& out);
 
 }  // namespace adjoin::cli

@@ -16,7 +16,9 @@ constexpr int exit_bad_input = 1;
 constexpr int exit_bad_usage = 2;
 
 void execute(const Options& options, const std::string& file) {
-  const Method method(file, options.function);
+  const Method method(Source(file), options.functions.empty()
+                                        ? std::nullopt
+                                        : std::optional(options.functions.back()));
   if (options.command == Command::check) std::cout << method.source() << ": ok\n";
   if (options.command == Command::run) run(method, options, std::cout);
   if (options.command == Command::grad) grad(method, options, std::cout);
@@ -27,13 +29,20 @@ int execute(const Options& options) {
   if (options.command == Command::help) std::cout << help_text();
   if (options.command == Command::version) std::cout << "adjoin " << adjoin_version() << '\n';
   int code = 0;
-  for (const std::string& file : options.files) {
+  const auto attempt = [&](const auto& work) {
     try {
-      execute(options, file);
+      work();
     } catch (const InputError& error) {
       std::cerr << error.what() << '\n';
       code = exit_bad_input;
     }
+  };
+  if (options.command == Command::cache) {
+    attempt([&] { cache(options.cache_action, std::cout); });
+  } else if (options.command == Command::precompile) {
+    attempt([&] { precompile(options, std::cout); });
+  } else {
+    for (const std::string& file : options.files) attempt([&] { execute(options, file); });
   }
   if (!std::cout.flush()) throw std::runtime_error("could not write the output");
   return code;

@@ -26,9 +26,9 @@ std::string place_of(const adjoin_location& location) {
 }
 
 adjoin_signature to_c(const Signature& signature) {
-  // A command that fails prints no gradient, so its shadows are disposable.
-  const unsigned flags = (signature.strict ? ADJOIN_STRICT : 0) |
-                         (signature.mode == ADJOIN_REVERSE ? ADJOIN_DISPOSABLE_SHADOWS : 0);
+  const bool disposes = signature.mode == ADJOIN_REVERSE && signature.disposable_shadows;
+  const unsigned flags =
+      (signature.strict ? ADJOIN_STRICT : 0) | (disposes ? ADJOIN_DISPOSABLE_SHADOWS : 0);
   return {.size = sizeof(adjoin_signature),
           .mode = signature.mode,
           .flags = flags,
@@ -60,18 +60,32 @@ std::string read_file(const std::string& path) {
   return text;
 }
 
-Method::Method(const std::string& path, const std::optional<std::string>& function)
-    : source_(path == "-" ? "<stdin>" : path) {
-  const std::string text = read_file(path);
+void check(adjoin_error* error, const std::string& place) {
+  if (error == nullptr) return;
+  const auto owned = own(error, adjoin_error_free);
+  std::string cause = adjoin_error_message(error);
+  for (std::size_t depth = 1; const auto* call = adjoin_error_location(error, depth); ++depth) {
+    cause += "\n  called from " + place_of(*call);
+  }
+  const adjoin_location* location = adjoin_error_location(error, 0);
+  throw InputError(location != nullptr ? place_of(*location) : place, cause);
+}
+
+std::shared_ptr<adjoin_session> make_session() {
   adjoin_error* error = nullptr;
   adjoin_session* session = nullptr;
   adjoin_session_create(nullptr, &session, &error);
-  check(error);
+  check(error, "adjoin");
+  return own(session, adjoin_session_release);
+}
+
+Method::Method(const Source& source, const std::optional<std::string>& function)
+    : source_(source.name) {
+  adjoin_error* error = nullptr;
   adjoin_method* method = nullptr;
-  adjoin_method_create(session, text.data(), text.size(), source_.c_str(),
-                       function ? function->c_str() : nullptr, &method, &error);
-  adjoin_session_release(session);
-  check(error);
+  adjoin_method_create(make_session().get(), source.text.data(), source.text.size(),
+                       source_.c_str(), function ? function->c_str() : nullptr, &method, &error);
+  check(error, source_);
   handle_ = own(method, adjoin_method_release);
   read_interface();
 }
@@ -105,32 +119,25 @@ std::string Method::list(adjoin_listing listing, const Signature& signature) con
   adjoin_error* error = nullptr;
   char* text = nullptr;
   adjoin_method_list(handle_.get(), listing, &request, &text, &error);
-  check(error);
+  check(error, source_);
   return own(text, adjoin_text_free).get();
+}
+
+std::shared_ptr<adjoin_thunk> Method::thunk(const Signature& signature) const {
+  const adjoin_signature request = to_c(signature);
+  adjoin_error* error = nullptr;
+  adjoin_thunk* made = nullptr;
+  adjoin_thunk_create(handle_.get(), &request, &made, &error);
+  check(error, source_);
+  return own(made, adjoin_thunk_release);
 }
 
 void Method::call(const Signature& signature, const std::vector<void*>& arguments,
                   const std::vector<void*>& results) const {
-  const adjoin_signature request = to_c(signature);
   adjoin_error* error = nullptr;
-  adjoin_thunk* thunk = nullptr;
-  adjoin_thunk_create(handle_.get(), &request, &thunk, &error);
-  check(error);
-  adjoin_thunk_call(thunk, nullptr, arguments.data(), arguments.size(), results.data(),
-                    results.size(), &error);
-  adjoin_thunk_release(thunk);
-  check(error);
-}
-
-void Method::check(adjoin_error* error) const {
-  if (error == nullptr) return;
-  const auto owned = own(error, adjoin_error_free);
-  std::string cause = adjoin_error_message(error);
-  for (std::size_t depth = 1; const auto* call = adjoin_error_location(error, depth); ++depth) {
-    cause += "\n  called from " + place_of(*call);
-  }
-  const adjoin_location* location = adjoin_error_location(error, 0);
-  throw InputError(location != nullptr ? place_of(*location) : source_, cause);
+  adjoin_thunk_call(thunk(signature).get(), nullptr, arguments.data(), arguments.size(),
+                    results.data(), results.size(), &error);
+  check(error, source_);
 }
 
 }  // namespace adjoin::cli

@@ -23,6 +23,8 @@ struct Variable {
 struct Signature {
   adjoin_mode mode = ADJOIN_PRIMAL;
   bool strict = false;
+  // In reverse mode. A command that fails prints no gradient.
+  bool disposable_shadows = true;
   std::vector<adjoin_activity> arguments;
   std::vector<adjoin_activity> results;
 };
@@ -30,10 +32,23 @@ struct Signature {
 // The whole of a file, or of the standard input if `path` is "-".
 std::string read_file(const std::string& path);
 
+// Frees the error, if there is one, and throws it. `place` is for one that has no location.
+void check(adjoin_error* error, const std::string& place);
+
+std::shared_ptr<adjoin_session> make_session();
+
+struct Source {
+  explicit Source(const std::string& path)
+      : name(path == "-" ? "<stdin>" : path), text(read_file(path)) {}
+
+  std::string name;
+  std::string text;
+};
+
 class Method {
  public:
   // Without `function`, takes the file's first.
-  Method(const std::string& path, const std::optional<std::string>& function);
+  Method(const Source& source, const std::optional<std::string>& function);
 
   [[nodiscard]] const std::string& source() const { return source_; }
   [[nodiscard]] const std::string& name() const { return name_; }
@@ -43,13 +58,13 @@ class Method {
   [[nodiscard]] std::string heading() const;
 
   [[nodiscard]] std::string list(adjoin_listing listing, const Signature& signature) const;
+  [[nodiscard]] std::shared_ptr<adjoin_thunk> thunk(const Signature& signature) const;
   // Compiles a thunk and calls it, with the lists that adjoin_thunk_call takes.
   void call(const Signature& signature, const std::vector<void*>& arguments,
             const std::vector<void*>& results) const;
 
  private:
   void read_interface();
-  void check(adjoin_error* error) const;
 
   std::string source_;
   std::string name_;

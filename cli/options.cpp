@@ -38,7 +38,9 @@ class Parser {
                                        {{"check", Command::check},
                                         {"run", Command::run},
                                         {"grad", Command::grad},
-                                        {"emit", Command::emit}});
+                                        {"emit", Command::emit},
+                                        {"precompile", Command::precompile},
+                                        {"cache", Command::cache}});
     while (next_ < words_.size()) {
       const std::string& word = words_[next_++];
       if (word == "--") {
@@ -50,7 +52,8 @@ class Parser {
       }
     }
     if (options_.command == Command::emit) read_form();
-    read_operands();
+    if (options_.command == Command::precompile) check_precompile();
+    options_.command == Command::cache ? read_cache_action() : read_operands();
     return options_;
   }
 
@@ -58,13 +61,16 @@ class Parser {
   void read_option(const std::string& word) {
     const std::string name = word.substr(0, word.find('='));
     if (word == "--strict") {
-      allow(name, {Command::run, Command::grad, Command::emit});
+      allow(name, {Command::run, Command::grad, Command::emit, Command::precompile});
       options_.strict = true;
     } else if (name == "--function" || name == "-f") {
       const std::string function = value_of(word);
-      options_.function = function.substr(function.starts_with('@') ? 1 : 0);
+      options_.functions.push_back(function.substr(function.starts_with('@') ? 1 : 0));
+    } else if (name == "--output" || name == "-o") {
+      allow(name, {Command::precompile});
+      options_.output = value_of(word);
     } else if (name == "--wrt") {
-      allow(name, {Command::grad, Command::emit});
+      allow(name, {Command::grad, Command::emit, Command::precompile});
       std::istringstream list(value_of(word));
       for (std::string item; std::getline(list >> std::ws, item, ',');)
         options_.wrt.push_back(item);
@@ -72,12 +78,12 @@ class Parser {
       allow(name, {Command::grad});
       options_.seeds.push_back(value_of(word));
     } else if (name == "--mode") {
-      allow(name, {Command::emit});
-      mode_ = choose<adjoin_mode>("mode", value_of(word),
-                                  {{"primal", ADJOIN_PRIMAL},
-                                   {"forward", ADJOIN_FORWARD},
-                                   {"reverse", ADJOIN_REVERSE},
-                                   {"split", ADJOIN_AUGMENTED}});
+      allow(name, {Command::emit, Command::precompile});
+      options_.modes.push_back(choose<adjoin_mode>("mode", value_of(word),
+                                                   {{"primal", ADJOIN_PRIMAL},
+                                                    {"forward", ADJOIN_FORWARD},
+                                                    {"reverse", ADJOIN_REVERSE},
+                                                    {"split", ADJOIN_AUGMENTED}}));
     } else {
       throw UsageError("there is no option " + word);
     }
@@ -112,7 +118,8 @@ class Parser {
                                                {"llvm", ADJOIN_LIST_LLVM},
                                                {"asm", ADJOIN_LIST_ASSEMBLY}});
     const bool plain = form == "ir" || form == "primal";
-    options_.mode = mode_.value_or(plain ? ADJOIN_PRIMAL : ADJOIN_REVERSE);
+    options_.mode = plain ? ADJOIN_PRIMAL : ADJOIN_REVERSE;
+    if (!options_.modes.empty()) options_.mode = options_.modes.back();
     const bool differentiates = options_.mode != ADJOIN_PRIMAL;
     if (plain ? differentiates : form == "derivative" && !differentiates) {
       throw UsageError("emit " + form + " does not go with that --mode");
@@ -120,13 +127,30 @@ class Parser {
     if (!differentiates && !options_.wrt.empty()) throw UsageError("--wrt needs a derivative");
   }
 
+  void check_precompile() {
+    if (options_.output.empty()) throw UsageError("precompile needs --output BUNDLE");
+    if (options_.modes.empty()) options_.modes.push_back(ADJOIN_REVERSE);
+  }
+
+  void read_cache_action() {
+    if (operands_.size() != 1 || !options_.functions.empty()) {
+      throw UsageError("cache takes just one of list, size, verify and clear");
+    }
+    options_.cache_action = choose<CacheAction>("cache command", operands_.front(),
+                                                {{"list", CacheAction::list},
+                                                 {"size", CacheAction::size},
+                                                 {"verify", CacheAction::verify},
+                                                 {"clear", CacheAction::clear}});
+  }
+
   void read_operands() {
     if (operands_.empty()) throw UsageError(words_[0] + " needs a file");
     if (options_.command == Command::emit && operands_.size() > 1) {
       throw UsageError("emit takes one file, and no arguments");
     }
-    const auto files_end =
-        options_.command == Command::check ? operands_.end() : operands_.begin() + 1;
+    const bool takes_many =
+        options_.command == Command::check || options_.command == Command::precompile;
+    const auto files_end = takes_many ? operands_.end() : operands_.begin() + 1;
     options_.files.assign(operands_.begin(), files_end);
     options_.arguments.assign(files_end, operands_.end());
   }
@@ -134,14 +158,14 @@ class Parser {
   std::span<const std::string> words_;
   std::size_t next_ = 0;
   std::vector<std::string> operands_;
-  std::optional<adjoin_mode> mode_;
   Options options_;
 };
 
 }  // namespace
 
 Options parse_options(std::span<const std::string> words) {
-  if (words.empty()) throw UsageError("a command is needed: check, run, grad or emit");
+  if (words.empty())
+    throw UsageError("a command is needed: check, run, grad, emit, precompile or cache");
   if (words[0] == "help") return {.command = Command::help};
   for (const std::string& word : words) {
     if (word == "--") break;
@@ -158,20 +182,26 @@ usage: adjoin check FILE...            parse and verify
        adjoin run FILE [ARGUMENT...]   print the results, and the arguments that changed
        adjoin grad FILE [ARGUMENT...]  the same, and then the gradient
        adjoin emit FORM FILE           print ir, primal, derivative, llvm or asm
+       adjoin precompile FILE... -o BUNDLE
+                                       write thunks named FUNCTION.MODE to a bundle
+       adjoin cache ACTION             list, size, verify or clear the disk cache
 
 An ARGUMENT is a literal such as 2.5, true, "[[1, 2], [3, 4]]" or "(1.5, [2])", or @PATH for
 a file that holds one. A FILE of - is the standard input.
 
-  -f, --function NAME  the function to use (default: the first in the file)
-  --wrt LIST           grad, emit: the arguments to differentiate, by name or by position from 0,
+  -f, --function NAME  the function to use (default: the first in the file); precompile takes many
+  -o, --output BUNDLE  precompile: the file to write
+  --wrt LIST           the arguments to differentiate, by name or by position from 0,
                        with commas between (default: all that hold floats)
   --seed LITERAL       grad: the cotangent of a result, once for each that holds floats
                        (default: 1, if there is only one float among the results)
-  --mode MODE          emit: primal, forward, reverse or split (default: reverse)
+  --mode MODE          primal, forward, reverse or split (default: reverse): one for emit, and
+                       any number for precompile
   --strict             no contraction, reassociation or vector math
   -h, --help           print this
   --version            print the version
 
+Set ADJOIN_EXPLAIN=1 to be told why each thunk was compiled, and where the time went.
 The exit code is 0, or 1 for a fault in the input, or 2 for one in the command line.
 )text";
 }

@@ -122,22 +122,28 @@ class Compilation {
 
 template <class Output>
 Object build(const ad::Program& program, const Options& options,
-             std::span<const Boundary> boundaries, const Output& output) {
+             std::span<const Boundary> boundaries, Stopwatch* stopwatch, const Output& output) {
+  const auto lap = [&](std::string_view stage) {
+    if (stopwatch != nullptr) stopwatch->lap(stage);
+  };
   start_llvm();
   Object object;
   // Leaked if LLVM fails: see start_llvm.
   auto* compilation = new Compilation(program, options, boundaries, object);
+  lap("lowering");
   compilation->optimise();
+  lap("LLVM optimisation");
   object.bytes = output(*compilation);
   delete compilation;
+  lap("code generation");
   return object;
 }
 
 }  // namespace
 
 Object compile(const ad::Program& program, const Options& options,
-               std::span<const Boundary> boundaries) {
-  return build(program, options, boundaries, [](Compilation& compilation) {
+               std::span<const Boundary> boundaries, Stopwatch* stopwatch) {
+  return build(program, options, boundaries, stopwatch, [](Compilation& compilation) {
     return compilation.emit(llvm::CodeGenFileType::ObjectFile);
   });
 }
@@ -147,7 +153,7 @@ std::string listing(const ad::Program& program, const Options& options, Listing 
     return form == Listing::llvm ? compilation.print()
                                  : compilation.emit(llvm::CodeGenFileType::AssemblyFile);
   };
-  return build(program, options, {}, output).bytes;
+  return build(program, options, {}, nullptr, output).bytes;
 }
 
 }  // namespace adjoin::jit

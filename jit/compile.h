@@ -9,6 +9,7 @@
 
 #include "ad/pipeline.h"
 #include "jit/contract.h"
+#include "jit/stopwatch.h"
 
 namespace adjoin::jit {
 
@@ -53,7 +54,7 @@ struct Object {
 
 // Both throw ir::Error, and need a stack in proportion to how deeply the program nests.
 Object compile(const ad::Program& program, const Options& options,
-               std::span<const Boundary> boundaries = {});
+               std::span<const Boundary> boundaries = {}, Stopwatch* stopwatch = nullptr);
 
 // The code, after LLVM's passes, for people to read.
 enum class Listing : std::uint8_t { llvm, assembly };

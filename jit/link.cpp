@@ -86,19 +86,21 @@ struct Linker::Engine {
 Linker::Linker() : engine_(std::make_unique<Engine>()) {}
 Linker::~Linker() = default;
 
-std::vector<void*> Linker::link(const Object& object, const Bindings& bindings) {
+Library Linker::link(const Object& object, const Bindings& bindings) {
   orc::ExecutionSession& session = engine_->session;
   orc::JITDylib& library = session.createBareJITDylib(std::to_string(engine_->libraries++));
+  const auto unload = [&session](orc::JITDylib* unused) {
+    llvm::consumeError(session.removeJITDylib(*unused));
+  };
+  Library linked{.memory = {&library, unload}};
   auto bytes = llvm::MemoryBuffer::getMemBufferCopy(object.bytes);
   check(library.define(orc::absoluteSymbols(engine_->imports(*bytes, bindings))));
   check(engine_->layer.add(library, std::move(bytes)));
 
-  std::vector<void*> addresses;
-  addresses.reserve(object.exports.size());
   for (const std::string& name : object.exports) {
-    addresses.push_back(checked(session.lookup({&library}, name)).getAddress().toPtr<void*>());
+    linked.exports.push_back(checked(session.lookup({&library}, name)).getAddress().toPtr<void*>());
   }
-  return addresses;
+  return linked;
 }
 
 }  // namespace adjoin::jit

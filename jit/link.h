@@ -16,7 +16,13 @@ struct Bindings {
   std::span<const gc::TypeInfo* const> types;  // one for each of Object::types
 };
 
-// Any thread may use it. The code lasts as long as it does.
+// Linked code, which is unmapped with the last copy of this. It must not outlive its linker.
+struct Library {
+  std::vector<void*> exports;  // the address of each of Object::exports
+  std::shared_ptr<void> memory;
+};
+
+// Any thread may use it.
 class Linker {
  public:
   Linker();
@@ -24,8 +30,8 @@ class Linker {
   Linker& operator=(const Linker&) = delete;
   ~Linker();
 
-  // Gives the address of each of Object::exports. Throws ir::Error.
-  std::vector<void*> link(const Object& object, const Bindings& bindings);
+  // Throws ir::Error.
+  Library link(const Object& object, const Bindings& bindings);
 
  private:
   struct Engine;

@@ -2,6 +2,7 @@
 #include "jit/machine.h"
 
 #include <dlfcn.h>
+#include <gnu/libc-version.h>
 #include <llvm/ADT/StringMap.h>
 #include <llvm/TargetParser/Host.h>
 
@@ -24,6 +25,7 @@ Machine::Machine()
     sorted.insert((feature.second ? "+" : "-") + feature.first().str());
   }
   for (const std::string& feature : sorted) features += (features.empty() ? "" : ",") + feature;
+  if (libmvec_ != nullptr) vector_math = gnu_get_libc_version();
   has_avx2_ = sorted.contains("+avx2");
   if (sorted.contains("+avx")) vector_bits = 256;
   if (sorted.contains("+avx512f")) vector_bits = 512;

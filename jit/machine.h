@@ -19,6 +19,7 @@ class Machine {
   std::string triple;
   std::string cpu;
   std::string features;
+  std::string vector_math;  // the release of libmvec, which settles what it holds, or empty
   int vector_bits = 128;
 
   // The versions in libmvec of a C function, such as "expf", that this CPU can run. LLVM's own

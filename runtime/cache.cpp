@@ -1,143 +1,183 @@
-// An object is compiled once for each key, and linked once for each set of positions.
+// An object is fetched or compiled once for each key, and linked once for each set of positions.
 #include "runtime/cache.h"
 
+#include <algorithm>
 #include <exception>
 
-#include "runtime/interface.h"
 #include "runtime/native_stack.h"
+#include "runtime/progress.h"
 #include "runtime/routines.h"
 #include "runtime/session.h"
+#include "runtime/store/compiled.h"
 
 namespace adjoin::runtime {
-namespace {
 
-// The session's options and the machine are the same for every entry, so they are left out.
-Key key_of(const Method& method, const Request& request) {
-  const ad::Signature& signature = request.signature;
-  KeyBuilder builder;
-  builder.add(method.content).add(static_cast<std::uint64_t>(request.sharing));
-  builder.add(signature.strict).add(request.dynamic.has_value());
-  if (request.dynamic) {
-    return builder.add(request.dynamic->arity).add(request.dynamic->flags.bits()).key();
+Cache::Cache(Session& session, const store::Settings& settings)
+    : directory(settings), session_(session), explains_(settings.explains) {}
+
+store::Origin Cache::origin() const {
+  std::uint64_t bits = 0;
+  for (const bool present :
+       {session_.has_collector(), session_.movement.objects, session_.movement.elements,
+        session_.hooks.write_barrier != nullptr, session_.hooks.safepoint != nullptr}) {
+    bits = 2 * bits + (present ? 1 : 0);
   }
-  builder.add(static_cast<std::uint64_t>(signature.mode)).add(signature.disposable_shadows);
-  for (const auto* activities : {&signature.arguments, &signature.results}) {
-    for (const ad::Activity activity : *activities)
-      builder.add(static_cast<std::uint64_t>(activity));
-  }
-  for (std::size_t k = 0; k < signature.unmodified.size(); ++k) {
-    if (signature.unmodified[k]) builder.add(k);
-  }
-  return builder.key();
+  return store::Origin::here(bits);
 }
 
-Compiled compile(const Method& method, const Request& request) {
-  ad::Program program = prepare(method, request);
-  std::vector<jit::Boundary> boundaries;
-  if (!request.dynamic) {
-    boundaries.push_back(Interface(method, request.signature, Pass::first).boundary(program));
-    if (request.signature.mode == ad::Mode::split) {
-      boundaries.push_back(Interface(method, request.signature, Pass::pullback).boundary(program));
-    }
-  }
-  const jit::Options options = jit_options(method, request);
-  jit::Object object =
-      method.positions->relocating([&] { return jit::compile(program, options, boundaries); });
-  return {std::move(object), options, std::move(program.module.locations),
-          std::move(program.writes)};
-}
-
-}  // namespace
-
-ad::Program prepare(const Method& method, const Request& request) {
-  const ad::Options options{.sharing = request.sharing,
-                            .safepoints = method.session->hooks.safepoint != nullptr};
-  const std::string& name = method.function->name;
-  return method.positions->relocating([&] {
-    if (!request.dynamic) return ad::prepare(method.module, name, request.signature, options);
-    return ad::prepare_dynamic(method.module, name, request.dynamic->arity, request.dynamic->flags,
-                               options);
-  });
-}
-
-jit::Options jit_options(const Method& method, const Request& request) {
-  const Session& session = *method.session;
-  return {.strict = request.signature.strict,
-          .host_collector = session.has_collector(),
-          .objects_move = session.movement.objects,
-          .write_barrier = session.hooks.write_barrier != nullptr};
-}
-
-const Code& Cache::find(const Method& method, const Request& request, void* host) {
+std::shared_ptr<const Code> Cache::find(const Method& method, const Request& request, void* host) {
   const Key key = key_of(method, request);
-  if (const Code* code = find_linked(key, method)) {
-    ++hits_;
-    return *code;
+  std::shared_ptr<const Code> code = find_linked(key, method);
+  if (code) {
+    ++memory_hits_;
+    return code;
   }
-  const adjoin_hooks& hooks = method.session->hooks;
-  const Code* code = nullptr;
+  const adjoin_hooks& hooks = session_.hooks;
   // Kept aside, because an exception in flight is thread-local state, and a hook follows.
   std::exception_ptr thrown;
   if (hooks.enter_blocking != nullptr) hooks.enter_blocking(host);
   try {
-    with_stack(stack_for_compiling, [&] { code = &build(key, method, request); });
+    with_stack(stack_for_parsing, [&] { code = build({key, method, request}); });
   } catch (...) {
     thrown = std::current_exception();
   }
   if (hooks.leave_blocking != nullptr) hooks.leave_blocking(host);
   if (thrown) std::rethrow_exception(thrown);
-  return *code;
+  return code;
 }
 
-const Code* Cache::find_linked(const Key& key, const Method& method) {
+std::shared_ptr<const Code> Cache::find_linked(const Key& key, const Method& method) {
   const std::scoped_lock lock(mutex_);
   const auto entry = entries_.find(key);
   if (entry == entries_.end()) return nullptr;
-  const auto linked = entry->second.linked.find(method.positions->key());
-  return linked == entry->second.linked.end() ? nullptr : linked->second.get();
+  const auto linked = entry->second->linked.find(method.positions->key());
+  return linked == entry->second->linked.end() ? nullptr : linked->second;
 }
 
-const Code& Cache::build(const Key& key, const Method& method, const Request& request) {
+std::shared_ptr<const Code> Cache::build(const Job& job) {
   std::unique_lock lock(mutex_);
-  Entry& entry = entries_[key];
+  const std::shared_ptr<Entry> entry =
+      entries_.try_emplace(job.key, std::make_shared<Entry>()).first->second;
   lock.unlock();
 
-  const std::scoped_lock compiling(entry.compiling);
-  if (entry.compiled) {
-    ++hits_;
-  } else {
-    entry.compiled = compile(method, request);
-    ++compiled_;
-  }
-  if (const Code* code = find_linked(key, method)) return *code;
-  std::unique_ptr<Code> code = link(*entry.compiled, method);
-  code->key = key;
+  const std::scoped_lock building(entry->building);
+  if (entry->compiled) ++memory_hits_;
+  if (auto code = find_linked(job.key, job.method)) return code;
+  jit::Stopwatch stopwatch;
+  const std::string story = entry->compiled ? "" : obtain(job, *entry, stopwatch);
+  const std::shared_ptr<const Code> code = link(job, entry->compiled);
+  stopwatch.lap("linking");
+  if (explains_ && !story.empty()) explain(story, stopwatch);
   lock.lock();
-  return *(entry.linked[method.positions->key()] = std::move(code));
+  return entry->linked[job.method.positions->key()] = code;
 }
 
-std::unique_ptr<Code> Cache::link(const Compiled& compiled, const Method& method) {
-  Session& session = *method.session;
-  auto code = std::make_unique<Code>();
-  code->compiled = &compiled;
-  code->positions = method.positions;
-  for (const jit::SiteInfo& info : compiled.object.sites) {
+std::string Cache::obtain(const Job& job, Entry& entry, jit::Stopwatch& stopwatch) {
+  const std::string subject = describe(job.method, job.request);
+  const store::Origin here = origin();
+  const store::Found bundled = find_bundled(job.key, here);
+  const store::Found stored = bundled.bytes ? bundled : directory.get(job.key, here);
+  if (stored.bytes) {
+    entry.compiled = std::make_shared<Compiled>(store::decode(*stored.bytes));
+    stopwatch.lap("reading");
+    ++(bundled.bytes ? bundle_hits_ : disk_hits_);
+    return "loaded " + subject + (bundled.bytes ? ", from a bundle" : ", from disk");
+  }
+  std::string reason = bundled.why_not.empty() ? stored.why_not : bundled.why_not;
+  if (reason.empty() && explains_) {
+    const std::optional<store::Origin> other = directory.any_origin(job.key);
+    reason = other && *other != here ? "its entry was made " + here.difference(*other)
+                                     : "it has no entry";
+  }
+  stopwatch.lap("searching");
+  with_stack(stack_for_compiling, [&] {
+    const SlowNotice notice(subject);
+    entry.compiled = std::make_shared<Compiled>(compile(job.method, job.request, stopwatch));
+  });
+  ++compiled_;
+  if (!directory.path().empty()) {
+    directory.put(job.key, here, subject, store::encode(*entry.compiled));
+    stopwatch.lap("writing");
+  }
+  return "compiled " + subject + ", because " + reason;
+}
+
+void Cache::add(const std::shared_ptr<const store::Bundle>& bundle) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(bundles_, [](const auto& each) { return each.expired(); });
+  bundles_.push_back(bundle);
+}
+
+store::Found Cache::find_bundled(const Key& key, const store::Origin& here) {
+  const std::scoped_lock lock(mutex_);
+  store::Found found;
+  for (const auto& each : bundles_) {
+    const std::shared_ptr<const store::Bundle> bundle = each.lock();
+    if (!bundle) continue;
+    for (auto [piece, end] = bundle->code.equal_range(key); piece != end; ++piece) {
+      if (piece->second.origin == here) return {piece->second.bytes};
+      found.why_not = "its bundle was made " + here.difference(piece->second.origin);
+    }
+  }
+  return found;
+}
+
+std::shared_ptr<const Code> Cache::link(const Job& job, std::shared_ptr<const Compiled> compiled) {
+  auto code = std::make_shared<Code>();
+  code->key = job.key;
+  code->compiled = std::move(compiled);
+  code->positions = job.method.positions;
+  code->is_dynamic_target = job.request.dynamic.has_value();
+  for (const jit::SiteInfo& info : code->compiled->object.sites) {
     jit::Site& site = code->sites.emplace_back(info, *code);
-    if (info.opcode == ir::Opcode::host) site.frame = session.types.record(info.frame);
+    if (info.opcode == ir::Opcode::host) site.frame = session_.types.record(info.frame);
     code->site_table.push_back(&site);
   }
   std::vector<const gc::TypeInfo*> types;
-  for (const jit::TypeUse& use : compiled.object.types) {
-    types.push_back(&session.types.info(use.type));
+  for (const jit::TypeUse& use : code->compiled->object.types) {
+    types.push_back(&session_.types.info(use.type));
     if (use.tested && types.back()->host_type == nullptr) {
       throw gc::Failure(ADJOIN_MISUSE, "the method tests for " + use.type.text() +
                                            ", which has no host type: give it one with "
                                            "adjoin_session_bind_type before making the thunk");
     }
   }
-  const jit::Routines routines = routines_of(session);
-  code->exports = linker_.link(compiled.object, {&routines, code->site_table.data(), types});
+  const jit::Routines routines = routines_of(session_);
+  code->library = linker_.link(code->compiled->object, {&routines, code->site_table.data(), types});
   return code;
+}
+
+// Inline caches and tapes point to dynamic targets without owning them. But only code that is in
+// use can lead there, and no code can come into use while the mutex is held.
+void Cache::unload() {
+  const auto is_held = [](const auto& pointer) { return pointer.use_count() > 1; };
+  const std::scoped_lock lock(mutex_);
+  bool dispatches = false;
+  for (const auto& [key, entry] : entries_) {
+    for (const auto& [positions, code] : entry->linked) {
+      dispatches |= is_held(code) && std::ranges::any_of(code->sites, &jit::Site::is_dynamic);
+    }
+  }
+  if (!dispatches) session_.dispatcher.clear();
+  for (const auto& [key, entry] : entries_) {
+    std::erase_if(entry->linked, [&](const auto& linked) {
+      return !is_held(linked.second) && !(dispatches && linked.second->is_dynamic_target);
+    });
+  }
+  std::erase_if(entries_, [&](const auto& entry) {
+    return !is_held(entry.second) && entry.second->linked.empty();
+  });
+}
+
+adjoin_cache_stats Cache::stats() {
+  adjoin_cache_stats stats{sizeof stats, compiled_, memory_hits_, disk_hits_, bundle_hits_};
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [key, entry] : entries_) {
+    for (const auto& [positions, code] : entry->linked) {
+      stats.code_bytes += code->compiled->object.bytes.size();
+    }
+  }
+  return stats;
 }
 
 }  // namespace adjoin::runtime

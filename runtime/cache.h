@@ -1,4 +1,4 @@
-// A session's compiled code, found by what it was compiled from.
+// A session's compiled code, found by what it was compiled from: in memory, in a bundle or on disk.
 #pragma once
 
 #include <atomic>
@@ -6,56 +6,64 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
+#include <vector>
 
-#include "ad/pipeline.h"
-#include "jit/link.h"
-#include "runtime/code.h"
+#include "runtime/request.h"
+#include "runtime/store/bundle.h"
+#include "runtime/store/directory.h"
+#include "runtime/store/settings.h"
 
 namespace adjoin::runtime {
-
-// What is asked of a method.
-struct Request {
-  struct Dynamic {
-    std::size_t arity = 0;
-    ir::Flags flags;
-  };
-
-  ad::Signature signature;  // for the target of a `dynamic` operation, only `strict` counts
-  ad::Sharing sharing = ad::Sharing::none;
-  std::optional<Dynamic> dynamic;
-};
-
-// What the method's session makes of a request. Errors have their real positions.
-ad::Program prepare(const Method& method, const Request& request);
-jit::Options jit_options(const Method& method, const Request& request);
 
 // Any thread may use it.
 class Cache {
  public:
-  // Compiles at most once for a key, however many threads ask. `host` is for the blocking hooks.
-  // Throws ir::Error or gc::Failure.
-  const Code& find(const Method& method, const Request& request, void* host);
+  Cache(Session& session, const store::Settings& settings);
 
-  [[nodiscard]] std::uint64_t compiled() const { return compiled_; }
-  [[nodiscard]] std::uint64_t hits() const { return hits_; }
+  // Compiles at most once for a key, however many threads ask. `host` is for the blocking hooks.
+  // The code must not outlive the session. Throws ir::Error or gc::Failure.
+  std::shared_ptr<const Code> find(const Method& method, const Request& request, void* host);
+
+  // Looks in this bundle too, for as long as someone else holds it.
+  void add(const std::shared_ptr<const store::Bundle>& bundle);
+  // See adjoin_session_unload.
+  void unload();
+
+  [[nodiscard]] store::Origin origin() const;
+  adjoin_cache_stats stats();
+
+  const store::Directory directory;
 
  private:
+  struct Job {
+    Key key;
+    const Method& method;
+    const Request& request;
+  };
   struct Entry {
-    std::mutex compiling;  // never held across a hook
-    std::optional<Compiled> compiled;
-    std::map<Key, std::unique_ptr<Code>> linked;  // by positions; also guarded by the cache's mutex
+    std::mutex building;  // never held across a hook
+    std::shared_ptr<const Compiled> compiled;
+    std::map<Key, std::shared_ptr<const Code>>
+        linked;  // by positions; guarded by the cache's mutex
   };
 
-  const Code* find_linked(const Key& key, const Method& method);
-  const Code& build(const Key& key, const Method& method, const Request& request);
-  std::unique_ptr<Code> link(const Compiled& compiled, const Method& method);
+  std::shared_ptr<const Code> find_linked(const Key& key, const Method& method);
+  store::Found find_bundled(const Key& key, const store::Origin& here);
+  std::shared_ptr<const Code> build(const Job& job);
+  // Gives the entry its compiled code, and says where that came from.
+  std::string obtain(const Job& job, Entry& entry, jit::Stopwatch& stopwatch);
+  std::shared_ptr<const Code> link(const Job& job, std::shared_ptr<const Compiled> compiled);
 
-  std::mutex mutex_;
-  std::map<Key, Entry> entries_;
+  Session& session_;
+  const bool explains_;
   jit::Linker linker_;
+  std::mutex mutex_;
+  std::map<Key, std::shared_ptr<Entry>> entries_;
+  std::vector<std::weak_ptr<const store::Bundle>> bundles_;
   std::atomic<std::uint64_t> compiled_ = 0;
-  std::atomic<std::uint64_t> hits_ = 0;
+  std::atomic<std::uint64_t> memory_hits_ = 0;
+  std::atomic<std::uint64_t> disk_hits_ = 0;
+  std::atomic<std::uint64_t> bundle_hits_ = 0;
 };
 
 }  // namespace adjoin::runtime

@@ -51,3 +51,17 @@ void Site::add_to(gc::Failure& failure) const noexcept {
 }
 
 }  // namespace adjoin::jit
+
+namespace adjoin::runtime {
+
+Code::Reworded::Reworded(const jit::Site& like, const std::string& message)
+    : info(*like.info), site(info, *like.code) {
+  info.text = message;
+}
+
+const jit::Site& Code::reworded(const jit::Site& site, const std::string& message) const {
+  const std::scoped_lock lock(mutex_);
+  return reworded_.try_emplace({&site, message}, site, message).first->second.site;
+}
+
+}  // namespace adjoin::runtime

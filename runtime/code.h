@@ -4,12 +4,15 @@
 #include <array>
 #include <atomic>
 #include <deque>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "gc/failure.h"
-#include "jit/compile.h"
+#include "jit/link.h"
 #include "runtime/method.h"
 
 namespace adjoin::runtime {
@@ -36,6 +39,7 @@ struct Compiled {
 struct adjoin::jit::Site {
   Site(const SiteInfo& of, const runtime::Code& in) : info(&of), code(&in) {}
 
+  [[nodiscard]] bool is_dynamic() const { return info->opcode == ir::Opcode::dynamic; }
   // What the program's failure here says, given the words that its message quotes.
   [[nodiscard]] std::string message(const std::array<std::int64_t, 3>& quoted = {}) const;
   // Adds this place, and the calls through which it was inlined, to the failure's trace.
@@ -49,14 +53,29 @@ struct adjoin::jit::Site {
 
 namespace adjoin::runtime {
 
-// Compiled code as linked for one method's positions. It lasts as long as its session.
-struct Code {
+// Compiled code as linked for one method's positions. Thunks and tapes share it with the cache.
+struct Code : std::enable_shared_from_this<Code> {
+  // A site like one of these that has another message, for a failure that the program catches.
+  const jit::Site& reworded(const jit::Site& site, const std::string& message) const;
+
   Key key;  // of `compiled`
-  const Compiled* compiled = nullptr;
+  std::shared_ptr<const Compiled> compiled;
   std::shared_ptr<const Positions> positions;
   std::deque<jit::Site> sites;
   std::vector<const jit::Site*> site_table;
-  std::vector<void*> exports;
+  jit::Library library;
+  bool is_dynamic_target = false;
+
+ private:
+  struct Reworded {
+    Reworded(const jit::Site& like, const std::string& message);
+
+    jit::SiteInfo info;
+    jit::Site site;
+  };
+
+  mutable std::mutex mutex_;
+  mutable std::map<std::pair<const jit::Site*, std::string>, Reworded> reworded_;
 };
 
 }  // namespace adjoin::runtime

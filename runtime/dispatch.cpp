@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "runtime/call.h"
 #include "runtime/handles.h"
@@ -125,8 +126,9 @@ const Resolution& Dispatcher::resolve(Call& call, const jit::Site& site, const S
   lock.unlock();
 
   const std::shared_ptr<const Method> method = ask_host(call, site.info->text, selector.types);
-  const Code& code = call.session.cache.find(*method, request_of(site), call.host);
-  const jit::Target target{code.exports.front(), code.exports.back()};
+  const std::shared_ptr<const Code> code =
+      call.session.cache.find(*method, request_of(site), call.host);
+  const jit::Target target{code->library.exports.front(), code->library.exports.back()};
 
   lock.lock();
   auto found = std::ranges::find(known, target.entry,
@@ -135,6 +137,7 @@ const Resolution& Dispatcher::resolve(Call& call, const jit::Site& site, const S
     std::vector<const void*> types = selector.types;
     found = known.emplace(known.end());
     found->target = target;
+    found->code = code.get();
     found->types = std::move(types);
   }
   // An answer that a redefinition overtook serves this call, but no later one.
@@ -154,14 +157,26 @@ void Dispatcher::invalidate(const char* name) {
   }
 }
 
-Dispatcher::Reworded::Reworded(const jit::Site& like, const std::string& message)
-    : info(*like.info), site(info, *like.code) {
-  info.text = message;
+void Dispatcher::clear() {
+  const std::scoped_lock lock(mutex_);
+  names_.clear();
 }
 
-const jit::Site& Dispatcher::reworded(const jit::Site& site, const std::string& message) {
+std::vector<const Code*> Dispatcher::with_targets(std::vector<const Code*> code) {
   const std::scoped_lock lock(mutex_);
-  return reworded_.try_emplace({&site, message}, site, message).first->second.site;
+  std::set<const Name*> seen;
+  for (std::size_t k = 0; k < code.size(); ++k) {
+    for (const jit::Site& site : code[k]->sites) {
+      const auto name = site.is_dynamic() ? names_.find(site.info->text) : names_.end();
+      if (name == names_.end() || !seen.insert(&name->second).second) continue;
+      for (const auto& [selector, resolutions] : name->second.resolutions) {
+        for (const Resolution& resolution : resolutions) {
+          if (!resolution.stale) code.push_back(resolution.code);
+        }
+      }
+    }
+  }
+  return code;
 }
 
 }  // namespace adjoin::runtime

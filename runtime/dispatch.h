@@ -8,7 +8,6 @@
 #include <mutex>
 #include <span>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "runtime/code.h"
@@ -17,10 +16,11 @@ namespace adjoin::runtime {
 
 class Call;
 
-// The code for operands of these types. It is never freed before its session, so a thread may read
-// it without a lock, however long ago it was put in an inline cache.
+// The code for operands of these types. It outlasts all code that can dispatch, so a thread may
+// read it without a lock, however long ago it was put in an inline cache.
 struct Resolution {
   jit::Target target{};
+  const Code* code = nullptr;
   std::vector<const void*> types;
   std::atomic<bool> stale = true;
 };
@@ -38,8 +38,11 @@ class Dispatcher {
   // Null stands for every name.
   void invalidate(const char* name);
 
-  // A site like this one that has another message, for a failure that the program catches.
-  const jit::Site& reworded(const jit::Site& site, const std::string& message);
+  // Frees every resolution. No code that has a `dynamic` operation may be in use, or be used again.
+  void clear();
+
+  // Adds the code that the `dynamic` operations in this may call, as far as it is known.
+  std::vector<const Code*> with_targets(std::vector<const Code*> code);
 
  private:
   struct Selector {
@@ -54,18 +57,11 @@ class Dispatcher {
     // At most one in each list is not stale.
     std::map<Selector, std::list<Resolution>> resolutions;
   };
-  struct Reworded {
-    Reworded(const jit::Site& like, const std::string& message);
-
-    jit::SiteInfo info;
-    jit::Site site;
-  };
 
   const Resolution& resolve(Call& call, const jit::Site& site, const Selector& selector);
 
   std::mutex mutex_;
   std::map<std::string, Name, std::less<>> names_;
-  std::map<std::pair<const jit::Site*, std::string>, Reworded> reworded_;
 };
 
 }  // namespace adjoin::runtime

@@ -46,9 +46,9 @@ ir::SourcePosition Positions::operator[](const ir::SourcePosition& stand_in) con
   return positions_[static_cast<std::size_t>(stand_in.line) - 1];
 }
 
-Method::Method(std::shared_ptr<Session> owner, std::string_view text,
-               const std::string& source_name, const std::string& name)
-    : session(std::move(owner)) {
+Method::Method(std::shared_ptr<Session> owner, std::string_view given, std::string given_name,
+               const std::string& name)
+    : session(std::move(owner)), text(given), source_name(std::move(given_name)) {
   with_stack(stack_for_parsing, [&] {
     module = ir::parse(text, source_name, rules::find_primitive);
     ir::verify(module);

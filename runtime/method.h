@@ -40,12 +40,15 @@ class Positions {
 
 struct Method {
   // `name` is the function's, or empty for the first. Throws ir::Error or gc::Failure.
-  Method(std::shared_ptr<Session> owner, std::string_view text, const std::string& source_name,
+  Method(std::shared_ptr<Session> owner, std::string_view given, std::string given_name,
          const std::string& name);
 
   [[nodiscard]] ir::SourcePosition position() const;
 
   std::shared_ptr<Session> session;
+  // As the host gave them, for bundles.
+  std::string text;
+  std::string source_name;
   ir::Module module;  // the function and what it calls
   const ir::Function* function = nullptr;
   std::shared_ptr<const Positions> positions;

@@ -146,8 +146,7 @@ struct CaughtResults {
 void catch_failure(Call& call, const Site& site, CaughtResults& results) {
   const gc::Failure failure = *std::exchange(call.failure, std::nullopt);
   results.result = nullptr;
-  results.caught = {failure.value, failure.code,
-                    &call.session.dispatcher.reworded(site, failure.message)};
+  results.caught = {failure.value, failure.code, &site.code->reworded(site, failure.message)};
   const ir::Flags flags = site.info->flags;
   if (!flags.has(ir::Flag::forward) && !flags.has(ir::Flag::augmented)) return;
   results.result_shadow = nullptr;

@@ -31,7 +31,8 @@ Session::Session(const adjoin_session_options& options)
       data(options.data),
       movement{.objects = options.flags != 0,
                .elements = (options.flags & ADJOIN_ELEMENTS_MOVE) != 0},
-      types(movement) {
+      types(movement),
+      cache(*this, store::Settings(options)) {
   if (has_collector()) collector.emplace(hooks, data, types);
 }
 

@@ -29,7 +29,7 @@ Tape::Tape(const Thunk& augmented, bool host_traces)
 Tape::~Tape() { spend(); }
 
 void Tape::start(const Code& code, const std::byte* frame) {
-  code_ = &code;
+  code_ = code.shared_from_this();
   std::copy_n(frame, frame_.size(), frame_.begin());
 }
 

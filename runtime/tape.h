@@ -52,7 +52,7 @@ class Tape final : public gc::Roots {
   Key key_;
   bool host_traces_;
   std::atomic<State> state_ = State::claimed;
-  const Code* code_ = nullptr;
+  std::shared_ptr<const Code> code_;
   std::shared_ptr<gc::Heap> heap_;
   gc::Collector* rooted_in_ = nullptr;
   std::vector<void*> held_;

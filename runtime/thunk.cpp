@@ -1,4 +1,4 @@
-// A thunk is a view of the session's cache: it owns no code.
+// A thunk shares its code with the session's cache, which cannot unload it meanwhile.
 #include "runtime/thunk.h"
 
 #include <utility>
@@ -33,23 +33,32 @@ Thunk::Thunk(std::shared_ptr<const Method> of, ad::Signature signature, Pass pas
     : method(std::move(of)),
       interface(checked_interface(*method, signature, pass)),
       signature_(std::move(signature)),
-      unshared_(&method->session->cache.find(*method, {signature_}, nullptr)),
-      variants_{unshared_, nullptr, nullptr} {}
+      unshared_(method->session->cache.find(*method, {signature_}, nullptr)),
+      variants_{unshared_.get(), nullptr, nullptr} {}
 
 const Code& Thunk::code(ad::Sharing sharing, void* host) const {
-  std::atomic<const Code*>& variant = variants_[static_cast<std::size_t>(sharing)];
-  if (variant == nullptr) {
-    variant = &method->session->cache.find(*method, {signature_, sharing}, host);
+  const auto k = static_cast<std::size_t>(sharing);
+  if (variants_[k] == nullptr) {
+    auto found = method->session->cache.find(*method, {signature_, sharing}, host);
+    const Code* none = nullptr;
+    if (variants_[k].compare_exchange_strong(none, found.get())) held_[k] = std::move(found);
   }
-  return *variant;
+  return *variants_[k];
+}
+
+std::vector<const Code*> Thunk::variants() const {
+  std::vector<const Code*> found(variants_.begin(), variants_.end());
+  std::erase(found, nullptr);
+  return found;
 }
 
 adjoin_entry Thunk::entry() const {
-  return reinterpret_cast<adjoin_entry>(unshared_->exports[first_export(interface->pass) + 1]);
+  return reinterpret_cast<adjoin_entry>(
+      unshared_->library.exports[first_export(interface->pass) + 1]);
 }
 
 jit::Run Thunk::run_function(const Code& variant) const {
-  return reinterpret_cast<jit::Run>(variant.exports[first_export(interface->pass)]);
+  return reinterpret_cast<jit::Run>(variant.library.exports[first_export(interface->pass)]);
 }
 
 }  // namespace adjoin::runtime

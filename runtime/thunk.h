@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 #include <memory>
+#include <vector>
 
 #include "runtime/cache.h"
 #include "runtime/interface.h"
@@ -17,6 +18,9 @@ class Thunk {
 
   // Compiles the others when they are first needed. `host` is for the blocking hooks.
   const Code& code(ad::Sharing sharing, void* host) const;
+  // Those that have been needed so far.
+  [[nodiscard]] std::vector<const Code*> variants() const;
+  [[nodiscard]] const ad::Signature& signature() const { return signature_; }
   // The same for both thunks of a split signature, and for any method with the same content.
   [[nodiscard]] const Key& key() const { return unshared_->key; }
   // Whether primal memory that the method's parameter reaches may be written.
@@ -30,8 +34,10 @@ class Thunk {
 
  private:
   ad::Signature signature_;
-  const Code* unshared_;
+  std::shared_ptr<const Code> unshared_;
   mutable std::array<std::atomic<const Code*>, 3> variants_;
+  // Each is set once, by the thread that set its variant.
+  mutable std::array<std::shared_ptr<const Code>, 3> held_;
 };
 
 // Throws ir::Error unless the signature suits the method.

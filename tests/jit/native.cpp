@@ -21,7 +21,8 @@ Native::Native(const std::string& text, const adjoin_session_options& options)
   ad::Program program = core_program(text);
   session_->types.declare(program.module);
   code_.positions = std::make_shared<runtime::Positions>(program.module);
-  code_.compiled = &compiled_;
+  const auto compiled = std::make_shared<runtime::Compiled>();
+  code_.compiled = compiled;
 
   const ir::Function& fn = *program.module.functions.front();
   jit::Boundary boundary{fn.name};
@@ -32,21 +33,21 @@ Native::Native(const std::string& text, const adjoin_session_options& options)
   for (const ir::Value* value : fn.body.yields)
     boundary.results.push_back({value->type, 8 * words++});
   result_count_ = boundary.results.size();
-  compiled_.options = {.host_collector = session_->has_collector(),
+  compiled->options = {.host_collector = session_->has_collector(),
                        .objects_move = session_->movement.objects};
-  compiled_.object = jit::compile(program, compiled_.options, {&boundary, 1});
-  compiled_.locations = program.module.locations;
+  compiled->object = jit::compile(program, compiled->options, {&boundary, 1});
+  compiled->locations = program.module.locations;
 
-  for (const jit::SiteInfo& info : compiled_.object.sites) {
+  for (const jit::SiteInfo& info : compiled->object.sites) {
     code_.site_table.push_back(&code_.sites.emplace_back(info, code_));
   }
   std::vector<const gc::TypeInfo*> types;
-  types.reserve(compiled_.object.types.size());
-  for (const jit::TypeUse& use : compiled_.object.types) {
+  types.reserve(compiled->object.types.size());
+  for (const jit::TypeUse& use : compiled->object.types) {
     types.push_back(&session_->types.info(use.type));
   }
   const jit::Routines routines = runtime::routines_of(*session_);
-  code_.exports = linker_.link(compiled_.object, {&routines, code_.site_table.data(), types});
+  code_.library = linker_.link(compiled->object, {&routines, code_.site_table.data(), types});
 }
 
 std::vector<std::int64_t> Native::operator()(const std::vector<std::int64_t>& arguments,
@@ -57,7 +58,7 @@ std::vector<std::int64_t> Native::operator()(const std::vector<std::int64_t>& ar
   runtime::Call call(*session_, {.host = host});
   call.recording = &recording;
   call.attach(nullptr);
-  const auto run = reinterpret_cast<jit::Run>(code_.exports.front());
+  const auto run = reinterpret_cast<jit::Run>(code_.library.exports.front());
   const bool failed = run(&call, reinterpret_cast<std::byte*>(frame.data())) != 0;
   if (call.frames != nullptr) FAIL("a root frame was left linked");
   if (failed) throw gc::Failure(call.failure.value());

@@ -24,9 +24,8 @@ class Native {
 
  private:
   std::shared_ptr<runtime::Session> session_;
-  runtime::Compiled compiled_;
-  runtime::Code code_;
   jit::Linker linker_;
+  runtime::Code code_;
   std::size_t result_count_ = 0;
 };
 

@@ -1,0 +1,143 @@
+// Each struct's fields are listed once, for both directions, by a structured binding: so a field
+// that is added and forgotten here stops the build.
+#include "runtime/store/compiled.h"
+
+#include <bit>
+#include <tuple>
+#include <type_traits>
+
+#include "runtime/store/bytes.h"
+
+namespace adjoin::runtime::store {
+namespace {
+
+template <class T, class Struct>
+concept Is = std::is_same_v<std::remove_const_t<T>, Struct>;
+
+template <class T>
+concept Number = std::is_integral_v<T> || std::is_enum_v<T>;
+
+auto fields(Is<Compiled> auto& compiled) {
+  auto& [object, options, locations, writes] = compiled;
+  return std::tie(object, options, locations, writes);
+}
+
+auto fields(Is<jit::Object> auto& object) {
+  auto& [bytes, exports, sites, types, makes_private_shadows] = object;
+  return std::tie(bytes, exports, sites, types, makes_private_shadows);
+}
+
+auto fields(Is<jit::Options> auto& options) {
+  auto& [strict, host_collector, objects_move, write_barrier] = options;
+  return std::tie(strict, host_collector, objects_move, write_barrier);
+}
+
+auto fields(Is<jit::SiteInfo> auto& site) {
+  auto& [opcode, flags, location, status, text, frame, arity] = site;
+  return std::tie(opcode, flags, location, status, text, frame, arity);
+}
+
+auto fields(Is<jit::TypeUse> auto& use) {
+  auto& [type, tested] = use;
+  return std::tie(type, tested);
+}
+
+// The position is a stand-in, which is all in its line.
+auto fields(Is<ir::Location> auto& location) {
+  auto& [position, inlined_at, from_host] = location;
+  return std::tie(position.line, inlined_at, from_host);
+}
+
+struct Encoder {
+  void put(Number auto value) { writer.number(static_cast<std::uint64_t>(value)); }
+  void put(const std::string& text) { writer.text(text); }
+  void put(ir::Flags flags) { put(flags.bits()); }
+
+  template <class T>
+  void put(const std::vector<T>& items) {
+    put(items.size());
+    for (const T& item : items) put(item);
+  }
+
+  template <class T>
+    requires requires(const T& whole) { fields(whole); }
+  void put(const T& whole) {
+    std::apply([&](const auto&... field) { (this->put(field), ...); }, fields(whole));
+  }
+
+  void put(const ir::Type& type) {
+    put(type.kind());
+    if (type.is_aggregate()) put(type.members());
+    if (type.is(ir::TypeKind::object)) put(type.layout());
+    if (!type.is(ir::TypeKind::array)) return;
+    put(type.element());
+    put(type.rank());
+    put(type.unit_axis() + 1);
+  }
+
+  Writer writer;
+};
+
+struct Decoder {
+  template <class T>
+  T get() {
+    T value{};
+    fill(value);
+    return value;
+  }
+
+  template <Number T>
+  void fill(T& value) {
+    value = static_cast<T>(reader.number());
+  }
+  void fill(std::string& text) { text = reader.text(); }
+  void fill(ir::Flags& flags) { flags = std::bit_cast<ir::Flags>(get<std::uint32_t>()); }
+
+  template <class T>
+  void fill(std::vector<T>& items) {
+    items.resize(reader.count());
+    for (auto&& item : items) item = get<T>();
+  }
+
+  template <class T>
+    requires requires(T& whole) { fields(whole); }
+  void fill(T& whole) {
+    std::apply([&](auto&... field) { (this->fill(field), ...); }, fields(whole));
+  }
+
+  void fill(ir::Type& type) {
+    const auto kind = get<ir::TypeKind>();
+    if (kind == ir::TypeKind::tuple) {
+      type = ir::Type::tuple(get<std::vector<ir::Type>>());
+    } else if (kind == ir::TypeKind::union_) {
+      type = ir::Type::union_of(get<std::vector<ir::Type>>());
+    } else if (kind == ir::TypeKind::object) {
+      type = ir::Type::object(get<std::string>());
+    } else if (kind == ir::TypeKind::array) {
+      const auto element = get<ir::Type>();
+      const int rank = get<int>();
+      type = ir::Type::array(element, rank, get<int>() - 1);
+    } else {
+      type = kind;
+    }
+  }
+
+  Reader reader;
+};
+
+}  // namespace
+
+std::string encode(const Compiled& compiled) {
+  Encoder encoder;
+  encoder.put(compiled);
+  return std::move(encoder.writer.bytes);
+}
+
+Compiled decode(std::string_view bytes) {
+  Decoder decoder{Reader(bytes)};
+  auto compiled = decoder.get<Compiled>();
+  decoder.reader.expect_end();
+  return compiled;
+}
+
+}  // namespace adjoin::runtime::store
