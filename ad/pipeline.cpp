@@ -208,6 +208,8 @@ class Pipeline {
       each("place_safepoints", place_safepoints);
     }
     module_.keep_reachable(request_.boundary.entries);
+    outline_large_functions(module_, options_.largest_function);
+    done("outline_large_functions");
     const Origins origins(module_, request_.boundary);
     for (const auto& fn : module_.functions) scope_allocations(*fn, origins);
     classify_accesses(module_, origins);

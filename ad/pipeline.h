@@ -26,6 +26,7 @@ struct Options {
   Sharing sharing = Sharing::none;
   bool safepoints = false;
   bool optimise = true;
+  int largest_function = 3000;  // in operations, roughly; a larger one is cut up
   // Called after each pass, to verify or print what it left.
   void (*after_pass)(const char* pass, const ir::Module& module) = nullptr;
 };

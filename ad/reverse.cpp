@@ -71,7 +71,13 @@ class ReverseSweep {
   // What the reverse of an operation, with all that is in it, has to do.
   struct Work {
     bool any = false;
+    bool is_innermost = false;
     bool has_own_sources = false;  // it does something even if no adjoint enters by its results
+
+    void absorb(const Work& inner) {
+      any |= inner.any;
+      has_own_sources |= inner.has_own_sources;
+    }
   };
 
   Work survey(const Region& region) {
@@ -84,10 +90,10 @@ class ReverseSweep {
                  (op->is(Opcode::call) && shared_.pullbacks.contains(op->symbol));
       work.has_own_sources = work.any && op->effect() > Effect::reads && op->regions.empty();
       for (const Region& inner : op->regions) {
-        const Work nested = survey(inner);
-        work = {work.any || nested.any, work.has_own_sources || nested.has_own_sources};
+        work.absorb(survey(inner));
       }
-      total = {total.any || work.any, total.has_own_sources || work.has_own_sources};
+      work.is_innermost = is_innermost_for(*op);
+      total.absorb(work);
       if (op->is(Opcode::alloc) && activity_.has_shadow(op->result()) &&
           is_confined(*op, primal_)) {
         fresh_shadows[shadows_(op->result())] = true;
@@ -176,7 +182,7 @@ class ReverseSweep {
       Op* sum = access(Opcode::accumulate, incoming);
       // Only the reverse of a write reads a shadow.
       const Op* loop = primal_.nesting.loop(op);
-      if (loop != nullptr && is_innermost_for(*loop) && !primal_.origins.is_open() &&
+      if (loop != nullptr && work_[loop].is_innermost && !primal_.origins.is_open() &&
           !primal_.effects.is_written_during(op, *loop)) {
         sum->flags.add(Flag::reassoc);
       }
@@ -253,7 +259,7 @@ class ReverseSweep {
                              .reverse = &loop->body(),
                              .reverse_op = loop,
                              .skip = skip,
-                             .is_order_free = shared_.may_reorder && is_innermost_for(op) &&
+                             .is_order_free = shared_.may_reorder && work_[&op].is_innermost &&
                                               has_independent_iterations(primal_, op)},
                             &parent);
     Builder inside = b.in(loop->body());

@@ -7,7 +7,7 @@ namespace adjoin::ir {
 namespace {
 
 // Keeps the work linear when thousands of loops add into one total.
-constexpr std::size_t max_sum_length = 4096;
+constexpr std::size_t max_sum_length = 512;
 
 void add_uses(Region& region, Op* owner, Doomed doomed, ValueMap<std::vector<Use>>& uses) {
   if (doomed == Doomed::ignored && owner != nullptr && region.ends_in_exit()) return;
@@ -28,10 +28,13 @@ class SumTracer {
 
   std::optional<RunningSum> trace(Value* start) {
     join(start);
-    for (std::size_t next = 0; next < members_.size(); ++next) {
+    int other_uses = 0;
+    for (std::size_t next = 0; next < members_.size();) {
       if (next > max_sum_length) return std::nullopt;
-      for (const Use& use : uses_[members_[next]]) {
-        if (!follow(use)) ends_.push_back(use);
+      for (const Use& use : uses_[members_[next++]]) {
+        if (follow(use)) continue;
+        ends_.push_back(use);
+        if (use.region == nullptr && ++other_uses > 1) return std::nullopt;
       }
     }
     // A yield of a loop that the sum entered is no end.

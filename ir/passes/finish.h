@@ -10,6 +10,10 @@ namespace adjoin::ir {
 // from outside, so that it can still vectorise.
 void place_safepoints(Function& fn);
 
+// Cuts a large function into small ones. LLVM's time grows much faster than a function's length.
+// `whole_weight` is about the number of operations up to which one is left as it is.
+void outline_large_functions(Module& module, int whole_weight);
+
 // Flags the arrays of numbers that die with their region, so that they need no collector.
 void scope_allocations(Function& fn, const Origins& origins);
 

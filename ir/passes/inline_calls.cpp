@@ -52,7 +52,7 @@ class Inliner {
       Callee& own = callees_[stack.back()];
       own.is_open = true;
       if (own.calls.empty()) {
-        finish(*stack.back());
+        finish(*stack.back(), stack.size() == 1);
         stack.pop_back();
         continue;
       }
@@ -66,9 +66,12 @@ class Inliner {
   }
 
  private:
-  bool should_inline(const Function& fn) {
+  bool should_inline(const Function& fn, bool into_entry) {
     const Callee& callee = callees_[&fn];
-    return callee.is_done && !callee.is_recursive && !fn.never_inline && callee.depth < max_depth &&
+    if (!callee.is_done || callee.is_recursive || fn.never_inline) return false;
+    // A host's entry is often a wrapper, and only the entry's own loops can fuse their sweeps.
+    if (into_entry && callee.call_sites == 1) return true;
+    return callee.depth < max_depth &&
            callee.size <= (callee.call_sites == 1 ? single_call_size : small_size);
   }
 
@@ -81,12 +84,12 @@ class Inliner {
     return chains_[{inner, call}] = module_.add_location(location);
   }
 
-  void finish(Function& fn) {
+  void finish(Function& fn, bool is_entry) {
     Substitution substitution;
     bool changed = false;
     rebuild_all(fn, fn.body, [&](Op& op, Builder& b) {
       const Function* callee = op.is(Opcode::call) ? module_.find(op.symbol) : nullptr;
-      if (callee == nullptr || !should_inline(*callee)) return b.append(&op);
+      if (callee == nullptr || !should_inline(*callee, is_entry)) return b.append(&op);
       Cloner cloner(fn);
       for (std::size_t k = 0; k < op.operands.size(); ++k) {
         cloner.map(callee->body.arguments[k], op.operands[k]);

@@ -170,7 +170,8 @@ class Experiment {
     const bool shares = std::ranges::any_of(
         program.parameters, [](const Parameter& one) { return one.same_as.has_value(); });
     const ad::Options options{shares || trial.cautious ? ad::Sharing::possible : ad::Sharing::none,
-                              trial.cautious, trial.optimise};
+                              trial.cautious, trial.optimise,
+                              trial.cautious ? 80 : ad::Options().largest_function};
     const Setting setting{module, signature_, options, world_.heap, world_.host};
     engine_ = trial.is_native ? make_native_engine(setting) : make_interpreted_engine(setting);
   }

@@ -17,7 +17,7 @@ struct Trial {
   // In combined mode the shadows are disposable. In split mode the arguments are promised to be
   // unmodified, and otherwise they are overwritten between the passes.
   bool promises = false;
-  bool cautious = false;  // Sharing::possible and safepoints, even where they are not needed
+  bool cautious = false;  // Sharing::possible, safepoints and outlining, though none is needed
 
   [[nodiscard]] std::string text() const;
 };
