@@ -181,3 +181,11 @@ def test_a_tuple_that_grows_in_a_loop_is_refused():
 
     with pytest.raises(adjoin.UnsupportedError, match=r"(?s)test_control.py.*list"):
         adjoin.jit(grow)(3)
+
+
+def test_a_long_tuple_is_looped_over():
+    def squares(t):
+        return sum(v * v for v in t) + t[len(t) // 2 + (t[0] > 9)]
+
+    values = tuple(float(k) for k in range(200))
+    assert adjoin.grad(squares)(values) == tuple(2 * v + (v == 100) for v in values)

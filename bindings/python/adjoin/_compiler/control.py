@@ -148,17 +148,30 @@ def branch(
 
 
 def switch(f: Frame, selector: str, arms: Sequence[tuple[int, Arm]]) -> Value:
-    """Runs the arm whose number the selector holds. The last arm needs no test."""
+    """Runs the arm whose number the selector holds. The last arm takes every other number."""
     if len(arms) == 1:
         return arms[0][1]() or NOTHING
+    # Halving keeps the regions shallow, however many arms there are.
+    position = selector
+    if any(key != i for i, (key, _) in enumerate(arms)):
+        position = str(len(arms) - 1)
+        for i, (key, _) in enumerate(arms[:-1]):
+            position = f.op(f"select {f.op(f'eq {selector}, {key}')}, {i}, {position}")
     merge = Merge(f)
-    for key, body in arms[:-1]:
-        f.line(f"if {f.op(f'eq {selector}, {key}')} {{")
-        merge.arm(body)
+
+    def choose(low: int, high: int) -> None:
+        if high - low == 1:
+            merge.arm(arms[low][1])
+            return
+        middle = (low + high) // 2
+        test = f"eq {position}, {low}" if middle == low + 1 else f"lt {position}, {middle}"
+        f.line(f"if {f.op(test)} {{")
+        choose(low, middle)
         f.line("} else {")
-    merge.arm(arms[-1][1])
-    for _ in arms[:-1]:
+        choose(middle, high)
         f.line("}")
+
+    choose(0, len(arms))
     return merge.close()
 
 

@@ -126,7 +126,7 @@ def inspect(f: Frame, caught: Value, look: Callable[[Value], Value]) -> Value:
         for how in f.program.raises.values()
         if isinstance(how.recipe, Struct) and issubclass(how.cls, kind.classes)
     ]
-    return switch(f, kind.code, [*arms, (0, refuse)])
+    return switch(f, kind.code, [*arms, (-1, refuse)])
 
 
 def _bits(f: Frame, leaf: Value) -> Value:

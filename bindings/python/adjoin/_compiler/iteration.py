@@ -51,7 +51,7 @@ def _through_method(f: Frame, iterator: Value) -> Items:
 
 def _struct_items(f: Frame, type_: Struct, parts: tuple[Value, ...]) -> Items | None:
     if type_.is_tuple:
-        return Items(lambda: number(len(parts)), lambda i: _member(f, parts, i))
+        return Items(lambda: number(len(parts)), tuples.indexer(f, parts))
     if type_.kind is range:
         span = span_of(f, *parts)
         return Items(lambda: span.count, lambda i: span.at(f, i))
@@ -64,10 +64,6 @@ def _struct_items(f: Frame, type_: Struct, parts: tuple[Value, ...]) -> Items | 
     if type_.kind is zip:
         return _zipped(f, [items_of(f, part) for part in parts])
     return None
-
-
-def _member(f: Frame, members: tuple[Value, ...], index: str) -> Value:
-    return members[int(index)] if index.isdigit() else tuples.member_at(f, members, index)
 
 
 def _dict_items(f: Frame, table: Value, view: str) -> Items:
@@ -117,6 +113,8 @@ def _zipped(f: Frame, columns: list[Items]) -> Items:
 
 
 def unpack(f: Frame, iterable: Value, count: int) -> list[Value]:
+    if tuples.is_tuple(iterable) and len(members := f.parts(iterable)) == count:
+        return list(members)
     items = items_of(f, iterable)
     length = items.count()
     for comparison, what in (("le", "too many"), ("ge", "not enough")):

@@ -15,7 +15,8 @@ from adjoin._errors import AdjoinError
 from adjoin._runtime import cache, failures, memory
 from adjoin._runtime.mirror import Mirror
 from adjoin._runtime.plans import ACTIVE, DUPLICATED, RETAIN_TAPE, Mode, Plan, Wanted
-from adjoin._runtime.shadow_mirror import ShadowMirror, Snapshot
+from adjoin._runtime.shadow_mirror import ShadowMirror
+from adjoin._runtime.snapshots import Moment
 from adjoin._runtime.structures import Zeros, at_path, with_float
 
 Shadows = dict[int, Any]  # by the index of the input: the function is 0, and its arguments follow
@@ -80,11 +81,11 @@ class Call:
         """Both sweeps, for a result that is a float if it is `seeded`. It updates `shadows`."""
         plan = self._plan(Mode.REVERSE, flags, wanted, seeded)
         self._spread(plan, shadows)
-        entry = self._shadows.snapshot() if self._heap else None
+        entry = self._shadows.snapshot() if self._heap else []
         seeds = [1.0] if seeded and plan.outputs else []
         leaves = self._invoke(plan, self._leaves + seeds)
-        if entry:
-            entry.pull()
+        for moment in entry:
+            moment.pull()
         _add_gradients(plan, shadows, leaves[len(plan.outputs) :])
         return self._results(leaves)
 
@@ -96,12 +97,14 @@ class Call:
         self._spread(plan, shadows)
         # A seed belongs to where its float ends up, so the seeds wait in Python until the pullback.
         entry = self._shadows.snapshot()
-        entry.clear_native()
+        for moment in entry:
+            moment.clear_native()
         tape, *outputs = self._invoke(plan, self._leaves)
         leaves = self._separate(plan, outputs)
         result, aux = self._results(leaves[0])
         shadow = self._shadow_of(result, leaves, shadows, active_result)
-        entry.carry_floats_over()
+        for moment in entry:
+            moment.carry_floats_over()
 
         visible = {index: path for path, index in self._paths(leaves[0])}
         seed_paths = [visible.get(i) for i, how in enumerate(plan.outputs) if how == ACTIVE]
@@ -223,7 +226,7 @@ class Recording:
         call: Call,
         plan: Plan,
         tape: _adjoin.Tape,
-        moments: tuple[Snapshot, Snapshot],
+        moments: tuple[list[Moment], list[Moment]],
         seed_paths: list[tuple[int, ...] | None],
         outcome: tuple[Any, Any, Any],
     ) -> None:
@@ -245,18 +248,22 @@ class Recording:
         """Zeroes every shadow, and gives it the structure that it had after the forward sweep."""
         for array in self.check_unspent().shadow_arrays():
             array[...] = 0
-        self._entry.clear_native()
-        self._exit.restore()
+        for moment in self._entry:
+            moment.clear_native()
+        for moment in self._exit:
+            moment.restore()
 
     def pull_back(self, seed: Any, shadows: Shadows, retain: bool) -> None:
         """`seed` has the floats that the result holds by value. It updates `shadows`."""
         call = self.check_unspent()
         assert self._tape is not None
         seeds = [0.0 if path is None else at_path(seed, path) for path in self._seed_paths]
-        self._exit.push()
+        for moment in self._exit:
+            moment.push()
         try:
             gradients = call.pull_back(self._plan, seeds, self._tape, retain)
-            self._entry.pull()
+            for moment in self._entry:
+                moment.pull()
         finally:
             if not retain:
                 self._call = self._tape = None

@@ -66,20 +66,20 @@ class Region:
     def __init__(
         self, program: Manifest, record: Record, address: int, primal: "Region | None" = None
     ) -> None:
-        self._item: Type | None = None
+        self.item: Type | None = None
         self.count: int = 0
         if record.cls is list:
-            self._item = program.layouts[record].type_of(ITEM)
+            self.item = program.layouts[record].type_of(ITEM)
             length, items = LIST_HEADER.unpack(_adjoin.read(address, LIST_HEADER.size))
             self.count = length if primal is None else primal.count
-            self.start, size = owner_and_data(items)[1], self.count * self._item.size
+            self.start, size = owner_and_data(items)[1], self.count * self.item.size
         else:
             self._fields, size = fields_of(program, record)
             self.start = address
         self.data = _adjoin.read(self.start, size) if self.start else bytes(size)
 
     def slots(self) -> Sequence[Slot]:
-        if (item := self._item) is None:
+        if (item := self.item) is None:
             return self._fields
         return [(i, item, i * item.size) for i in range(self.count)]
 

@@ -3,12 +3,10 @@
 Only a native shadow's floats and references mean anything, so its primal says how to read it.
 """
 
-import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import _adjoin
 from adjoin._compiler.scan import members_of
 from adjoin._compiler.types import Array, Record, Scalar, Struct, Type, Union
 from adjoin._errors import ShadowError
@@ -16,7 +14,8 @@ from adjoin._objects import FLOATS, blank, contents, make_tuple, replace_content
 from adjoin._runtime import memory
 from adjoin._runtime.memory import Region
 from adjoin._runtime.mirror import Mirror
-from adjoin._runtime.structures import Path, Zeros, at_path, with_float
+from adjoin._runtime.snapshots import Fields, FloatList, Moment
+from adjoin._runtime.structures import Zeros
 
 
 @dataclass(slots=True)
@@ -26,74 +25,6 @@ class _Pair:
     primal_address: int
     shadow: Any
     address: int
-
-
-@dataclass(slots=True)
-class _Moment:
-    container: Any
-    contents: dict[Any, Any]
-    floats: list[tuple[Any, Path, int, struct.Struct]]  # key, path, address and format
-    references: list[tuple[Any, Path]]
-
-
-class Snapshot:
-    """What the shadow containers held at one moment, and where each of their floats lay then.
-
-    A gradient follows its argument as it was on entry, and a seed follows it as it is on exit.
-    """
-
-    def __init__(self, moments: list[_Moment]) -> None:
-        self._moments = moments
-
-    def restore(self) -> None:
-        for each in self._moments:
-            replace_contents(each.container, each.contents)
-
-    def clear_native(self) -> None:
-        for each in self._moments:
-            for _, _, address, form in each.floats:
-                _adjoin.write(address, bytes(form.size))
-
-    def push(self) -> None:
-        """Writes the floats that the containers hold now."""
-        for each in self._moments:
-            held = contents(each.container)
-            try:
-                for key, path, address, form in each.floats:
-                    _adjoin.write(address, form.pack(at_path(held[key], path)))
-                in_place = all(
-                    at_path(held[key], path) is at_path(each.contents[key], path)
-                    for key, path in each.references
-                )
-            except (LookupError, TypeError, struct.error):
-                in_place = False
-            if not in_place:
-                raise ShadowError(
-                    f"the structure of a shadow {type(each.container).__name__} changed between "
-                    "the two passes. Assign its floats, and fill its arrays in place."
-                )
-
-    def pull(self) -> None:
-        """Gives the containers this structure, with the floats that native memory holds now."""
-        for each in self._moments:
-            held = each.contents.copy()
-            for key, path, address, form in each.floats:
-                held[key] = with_float(
-                    held[key], path, *form.unpack(_adjoin.read(address, form.size))
-                )
-            replace_contents(each.container, held)
-
-    def carry_floats_over(self) -> None:
-        """Puts these floats back, wherever the containers still have a float."""
-        for each in self._moments:
-            held = contents(each.container)
-            for key, path, _, _ in each.floats:
-                try:
-                    if type(at_path(held[key], path)) in FLOATS:
-                        held[key] = with_float(held[key], path, at_path(each.contents[key], path))
-                except (LookupError, TypeError):
-                    continue
-            replace_contents(each.container, held)
 
 
 class ShadowMirror:
@@ -203,14 +134,17 @@ class ShadowMirror:
         primal = Region(self._program, pair.record, pair.primal_address)
         return primal, Region(self._program, pair.record, pair.address, primal)
 
-    def snapshot(self) -> Snapshot:
-        return Snapshot([self._moment(pair) for pair in self._by_address.values()])
+    def snapshot(self) -> list[Moment]:
+        return [self._moment(pair) for pair in self._by_address.values()]
 
-    def _moment(self, pair: _Pair) -> _Moment:
+    def _moment(self, pair: _Pair) -> Moment:
         primal, shadow = self._regions(pair)
-        moment = _Moment(pair.shadow, contents(pair.shadow), [], [])
+        if isinstance(item := primal.item, Scalar) and item.is_float and shadow.start:
+            return FloatList(pair.shadow, shadow.start, item.dtype)
+        moment = Fields(pair.shadow)
         for key, type_, offset in primal.slots() if shadow.start else ():
-            for path, index in memory.paths(type_, primal.leaves(type_, offset)):
+            tags = primal.leaves(type_, offset) if type_.depth else ()
+            for path, index in memory.paths(type_, tags):
                 leaf, within = type_.leaves[index]
                 if isinstance(leaf, Scalar) and leaf.is_float:
                     address = shadow.start + offset + within

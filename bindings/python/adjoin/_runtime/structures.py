@@ -4,7 +4,7 @@ Containers are walked from a work list, since a chain of objects can be longer t
 """
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from numbers import Real
 from typing import Any
 
@@ -44,8 +44,16 @@ class Copier:
         copy = self._shallow(value)
         while self._pending:
             original, empty = self._pending.pop()
-            replace_contents(empty, {k: self._shallow(v) for k, v in contents(original).items()})
+            if type(original) is list:
+                empty += self._items(original)
+            else:
+                replace_contents(
+                    empty, {k: self._shallow(v) for k, v in contents(original).items()}
+                )
         return copy
+
+    def _items(self, items: list[Any]) -> Iterable[Any]:
+        return map(self._shallow, items)
 
     def _shallow(self, value: Any) -> Any:
         cls = type(value)
@@ -73,6 +81,9 @@ class Zeros(Copier):
 
     def __init__(self, keep: bool) -> None:
         super().__init__(_zero_or_same if keep else _zero_or_none)
+
+    def _items(self, items: list[Any]) -> Iterable[Any]:
+        return [0.0] * len(items) if set(map(type, items)) == {float} else super()._items(items)
 
     def of_all(self, values: Sequence[Any]) -> list[Any]:
         """Where arrays share memory, their shadows share memory in the same way."""
