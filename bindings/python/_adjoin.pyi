@@ -45,6 +45,13 @@ class Thunk:
     def call(self, arguments: list[Any], heap: Heap | None, flags: int, /) -> list[Any]:
         """Runs without the GIL. An array comes back as its Owner and its descriptor."""
 
+class Bundle:
+    @staticmethod
+    def open(path: bytes, data: bytes | None, /) -> Bundle:
+        """With `data`, the path only names it in errors."""
+    def items(self) -> list[tuple[str, bytes]]: ...
+    def close(self) -> None: ...
+
 def classify(array: NDArray[Any], /) -> int:
     """Equal for arrays of one type. The low two bits name the unit axis: none, first or last."""
 
@@ -70,5 +77,18 @@ def zeros_like(array: NDArray[Any], /) -> NDArray[Any]:
 
 def read(address: int, size: int, /) -> bytes: ...
 def write(address: int, data: bytes, /) -> None: ...
-def cache_stats() -> tuple[int, int]: ...
+def cache_stats() -> tuple[int, int, int, int, int]:
+    """The counts of adjoin_cache_stats, in its order."""
+
+def cache_get(key: bytes, /) -> bytes | None: ...
+def cache_put(key: bytes, data: bytes, /) -> None: ...
+def take_warning() -> str | None:
+    """What the session has warned of since this was last called."""
+
+def unload() -> None:
+    """Frees the code that no Thunk or Tape needs."""
+
+def write_bundle(items: Sequence[tuple[str, Thunk | None, bytes]], path: bytes | None, /) -> bytes:
+    """An item is a name, a thunk and data."""
+
 def version() -> str: ...

@@ -17,13 +17,16 @@ from adjoin._activities import (
     ReverseWithPrimal,
 )
 from adjoin._autodiff import autodiff, autodiff_thunk
+from adjoin._bundles import Bundle, load_bundle, precompile
 from adjoin._errors import AdjoinError, UnsupportedError
 from adjoin._runtime.call import reused_plans
 from adjoin._transforms import grad, jit, jvp, make_zero, value_and_grad, vjp
+from adjoin._warm.store import lowered
 
 __all__ = [
     "Active",
     "AdjoinError",
+    "Bundle",
     "Const",
     "Duplicated",
     "DuplicatedNoNeed",
@@ -41,7 +44,9 @@ __all__ = [
     "grad",
     "jit",
     "jvp",
+    "load_bundle",
     "make_zero",
+    "precompile",
     "value_and_grad",
     "vjp",
 ]
@@ -49,11 +54,15 @@ __version__ = _adjoin.version()
 
 
 class CacheStats(NamedTuple):
-    compiled: int
-    memory_hits: int
+    compiled: int  # thunks that this process compiled to native code
+    memory_hits: int  # and how often it found one that it already had,
+    disk_hits: int  # found one in the disk cache,
+    bundle_hits: int  # or found one in a bundle
+    lowered: int  # how often it translated Python to IR
+    code_bytes: int  # of the native code that is loaded now
 
 
 def cache_stats() -> CacheStats:
-    """How many thunks this process has compiled, and how often it has found one compiled."""
-    compiled, hits = _adjoin.cache_stats()
-    return CacheStats(compiled, hits + reused_plans())
+    """What this process has compiled, and how often it has been spared that."""
+    compiled, memory, disk, bundle, code_bytes = _adjoin.cache_stats()
+    return CacheStats(compiled, memory + reused_plans(), disk, bundle, lowered(), code_bytes)

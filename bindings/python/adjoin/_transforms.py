@@ -21,6 +21,21 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
+Origin = tuple[str, Callable[..., Any], dict[str, Any]]  # a transform, its function, its options
+_ORIGIN = "_adjoin_origin"
+
+
+def _made_by(transform: str, made: R, function: Callable[..., Any], **options: Any) -> R:
+    setattr(made, _ORIGIN, (transform, function, options))
+    return made
+
+
+def origin_of(function: object) -> Origin | None:
+    """How a transform made the function. A decorator's wrapper may have copied the attribute."""
+    is_ours = getattr(function, "__globals__", None) is globals()
+    return getattr(function, _ORIGIN, None) if is_ours else None
+
+
 def jit(function: Callable[P, R], *, strict: bool = False) -> Callable[P, R]:
     """Compiles `function` to native code, with no derivative.
 
@@ -34,7 +49,7 @@ def jit(function: Callable[P, R], *, strict: bool = False) -> Callable[P, R]:
         return cast(R, Call(function, args, kwargs, ending).primal(flags)[0])
 
     setattr(compiled, PRIMAL_OF_JIT, function)
-    return compiled
+    return _made_by("jit", compiled, function, strict=bool(strict))
 
 
 def value_and_grad(
@@ -73,7 +88,8 @@ def value_and_grad(
         gradients = tuple(shadows.values())
         return (value, aux) if has_aux else value, gradients if several else gradients[0]
 
-    return differentiated
+    options = {"argnums": numbers if several else numbers[0], "has_aux": ending.has_aux}
+    return _made_by("value_and_grad", differentiated, function, **options, strict=bool(strict))
 
 
 def _plain_zeros(args: Sequence[Any], positions: list[int]) -> Shadows | None:
@@ -124,7 +140,7 @@ def grad(
         value, gradient = both(*args, **kwargs)
         return (gradient, value[1]) if has_aux else gradient
 
-    return differentiated
+    return _made_by("grad", differentiated, function, **vars(both)[_ORIGIN][2])
 
 
 class Pullback:

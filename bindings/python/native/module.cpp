@@ -9,6 +9,7 @@
 #include <string>
 
 #include "arrays.h"
+#include "cache.h"
 #include "session.h"
 #include "thunk.h"
 
@@ -63,17 +64,11 @@ void write(std::uintptr_t address, const nb::bytes& data) {
   if (data.size() != 0) std::memcpy(std::bit_cast<void*>(address), data.data(), data.size());
 }
 
-nb::tuple cache_stats() {
-  adjoin_cache_stats stats{};
-  stats.size = sizeof stats;
-  adjoin_session_cache_stats(session(), &stats);
-  return nb::make_tuple(stats.compiled, stats.memory_hits);
-}
-
 void define(nb::module_& module) {
   nb::set_leak_warnings(false);  // Compiled code is cached for as long as the process lives.
   define_failure(module);
   define_arrays(module);
+  define_cache(module);
   nb::class_<Method>(module, "Method").def_static("create", create_method);
   const nb::class_<Tape> tape(module, "Tape");
   nb::class_<Owner>(module, "Owner").def_static("retain", retain);
@@ -88,7 +83,6 @@ void define(nb::module_& module) {
       .def("call", &Thunk::call, nb::arg(), nb::arg().none(), nb::arg());
   module.def("read", read);
   module.def("write", write);
-  module.def("cache_stats", cache_stats);
   module.def("version", adjoin_version);
 }
 

@@ -3,7 +3,8 @@
 
 #include <unistd.h>
 
-#include <string_view>
+#include <atomic>
+#include <string>
 
 namespace adjoin::python {
 namespace {
@@ -20,6 +21,17 @@ int safepoint(void* host, void** /*raised*/) {
   return host == nullptr || static_cast<Unlocked*>(host)->run_signal_handlers() ? 0 : 1;
 }
 
+std::atomic<std::string*>& pending_warning() {
+  static std::atomic<std::string*> message = nullptr;
+  return message;
+}
+
+// It may be called without the GIL and under Adjoin's locks, where no Python can run.
+void keep_warning(void* /*data*/, const char* message) {
+  const std::unique_ptr<std::string> earlier(
+      pending_warning().exchange(std::make_unique<std::string>(message).release()));
+}
+
 adjoin_session* create_session() {
   adjoin_hooks hooks{};
   hooks.size = sizeof hooks;
@@ -27,16 +39,12 @@ adjoin_session* create_session() {
   adjoin_session_options options{};
   options.size = sizeof options;
   options.hooks = &hooks;
+  options.warn = keep_warning;
   adjoin_session* created = nullptr;
   adjoin_error* error = nullptr;
   const adjoin_status status = adjoin_session_create(&options, &created, &error);
   raise_unless_ok(status, error);
   return created;
-}
-
-nb::object decode(std::string_view text) {
-  return nb::steal(
-      PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace"));
 }
 
 }  // namespace
@@ -45,6 +53,16 @@ adjoin_session* session() {
   // NOLINTNEXTLINE(*-avoid-non-const-global-variables): the C interface takes it so.
   static adjoin_session* const only = create_session();
   return only;
+}
+
+nb::object decode(std::string_view text) {
+  return nb::steal(
+      PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace"));
+}
+
+nb::object take_warning() {
+  const std::unique_ptr<std::string> message(pending_warning().exchange(nullptr));
+  return message ? decode(*message) : nb::none();
 }
 
 void define_failure(nb::module_& module) { module.attr("Failure") = failure_class(); }

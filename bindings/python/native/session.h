@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <memory>
+#include <string_view>
 
 #include "adjoin.h"
 
@@ -25,6 +26,12 @@ using Handle = std::unique_ptr<T, Releaser<release>>;
 
 // Never released: a daemon thread may still be running compiled code when the interpreter exits.
 adjoin_session* session();
+
+// As UTF-8, with a mark for each byte that is not.
+nb::object decode(std::string_view text);
+
+// What the session has warned of since this was last called, or None.
+nb::object take_warning();
 
 // Adds `Failure`, whose arguments are the status, the code, the message and the locations.
 void define_failure(nb::module_& module);

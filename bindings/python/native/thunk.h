@@ -38,6 +38,8 @@ class Thunk {
   [[nodiscard]] nb::list call(const nb::list& arguments, const Heap* heap,
                               std::uint64_t flags) const;
 
+  [[nodiscard]] const adjoin_thunk* handle() const { return handle_.get(); }
+
   // Where a value lies among the words of a call's frame.
   struct Slot {
     char format;

@@ -136,7 +136,7 @@ def _inline(
 
 def _scope(f: Frame, code: Any, namespace: dict[str, Any]) -> Scope:
     if (scope := scope_of(code, namespace)) is None:
-        f.program.caveat = f"the source of {code.co_qualname} cannot be found"
+        f.program.caveat = f"the missing source of {code.co_qualname}"
         f.refuse(
             f"{code.co_qualname}, defined at {code.co_filename}:{code.co_firstlineno}",
             "Its source cannot be found, or is no longer what Python compiled. Define it in a "

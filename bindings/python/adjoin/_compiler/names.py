@@ -107,7 +107,7 @@ def module_attribute(f: Frame, module: ModuleType, name: str) -> Value:
         missing()
     value = getattr(module, name)
     if f.root is not None and f.program.pin(place) is not value:
-        f.program.caveat = f"{module.__name__}.{name} is computed by its module"
+        f.program.caveat = f"{module.__name__}.{name}, which its module computes"
     is_simple = isinstance(value, bool | int | float | str | ModuleType | None) or callable(value)
     return constant(f, value) if is_simple else f.read(place)
 

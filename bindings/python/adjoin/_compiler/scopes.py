@@ -90,6 +90,10 @@ class Scope:
 _scopes: dict[int, tuple[Scope, CodeType]] = {}
 
 
+def forget_scopes() -> None:
+    _scopes.clear()
+
+
 def scope_of(code: CodeType, namespace: dict[str, Any]) -> Scope | None:
     """None if the function's source cannot be found."""
     if id(code) not in _scopes:

@@ -95,7 +95,7 @@ def _import(f: Frame, node: ast.Import | ast.ImportFrom) -> None:
         try:
             importlib.import_module(path)
         except ImportError as error:
-            f.program.caveat = f"it fails to import {path}"
+            f.program.caveat = f"the failed import of {path}"
             f.fail(type(error), str(error))
         module = f.program.observe(Imported(path))
         if isinstance(node, ast.ImportFrom):

@@ -11,13 +11,22 @@ from collections.abc import Hashable, Iterable
 from functools import cached_property
 from types import CodeType
 from typing import Any, Final, Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from adjoin._objects import DTYPES, MISSING, is_tuple_class
 
 _interned: dict[object, Any] = {}
+_released: WeakValueDictionary[object, Any] = WeakValueDictionary()  # slower, so it is asked second
 _serials = itertools.count()
+
+
+def release_types() -> None:
+    """Lets the types that nothing uses be freed, with the code and the classes that they hold."""
+    for key, type_ in list(_interned.items()):
+        _released[key] = type_
+        del _interned[key]
 
 
 class Type:
@@ -30,7 +39,7 @@ class Type:
     @classmethod
     def _intern(cls, key: Hashable, *fields: Any) -> Self:
         found: Self | None = _interned.get((cls, key))
-        return found or _interned.setdefault((cls, key), cls(*fields))
+        return found or _interned.setdefault((cls, key), _released.get((cls, key)) or cls(*fields))
 
     @cached_property
     def order(self) -> tuple[str, int]:
@@ -205,6 +214,11 @@ class Union(_Aggregate):
         """Unbound comes first, since zeroed memory holds a union's first alternative."""
         ordered = tuple(sorted(members, key=lambda member: (member is not UNBOUND, member.order)))
         return ordered[0] if len(ordered) == 1 else cls._intern(ordered, ordered)
+
+    @classmethod
+    def in_order(cls, members: tuple[Type, ...]) -> Union:
+        """With the tags that another process chose."""
+        return cls._intern(members, members)
 
     @property
     def alternatives(self) -> tuple[Type, ...]:

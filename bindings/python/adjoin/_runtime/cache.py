@@ -4,22 +4,34 @@ The key is the types of the function and its arguments, and a function's type is
 Each program under a key then checks what it assumed about globals and about containers' contents.
 """
 
+import contextlib
 import inspect
+import itertools
 import os
+import sys
 import threading
-from collections.abc import Hashable, Sequence
+import warnings
+from collections.abc import Hashable, Iterator, Sequence
+from contextvars import ContextVar
 from typing import Any, Final
 
 import _adjoin
 from adjoin._compiler.entry import compile_program
 from adjoin._compiler.frame import GaveUp
+from adjoin._compiler.liveness import liveness_of
 from adjoin._compiler.module import Basis, Ending, Module, Use
 from adjoin._compiler.scan import Scan
-from adjoin._compiler.types import Array, Record, Scalar, Static, Type
+from adjoin._compiler.scopes import forget_scopes
+from adjoin._compiler.types import Array, Record, Scalar, Static, Type, release_types
 from adjoin._errors import AdjoinError
-from adjoin._runtime import failures
+from adjoin._objects import is_plain_class, slot_names
+from adjoin._runtime import failures, memory
+from adjoin._warm import store
 
 _MOST_PROGRAMS_PER_KEY: Final = 32
+_MOST_KEYS: Final = 512
+
+_clock: Final = itertools.count()
 
 # Held while compiling, so that a fork never leaves the child a half-made thunk or a held mutex.
 compiling: Final = threading.RLock()
@@ -29,7 +41,9 @@ os.register_at_fork(
 
 
 class Compiled:
-    def __init__(self, module: Module, basis: Basis, inputs: Sequence[Type]) -> None:
+    def __init__(self, found: store.Found, inputs: Sequence[Type]) -> None:
+        module, basis, self.stored = found
+        self.last_use = next(_clock)
         self.module, self.program = module, module.program
         program = module.program
         try:
@@ -92,7 +106,28 @@ def _differentiable_records(module: Module) -> set[Type]:
     return found
 
 
-_programs: dict[Hashable, list[Compiled]] = {}
+Programs = dict[Hashable, list[Compiled]]
+_process_programs: Final[Programs] = {}
+_programs: Final = ContextVar("programs", default=_process_programs)
+
+
+@contextlib.contextmanager
+def collecting() -> Iterator[Programs]:
+    """Gives this thread's calls a table of their own, which ends up with just what they need."""
+    collected: Programs = {}
+    token = _programs.set(collected)
+    try:
+        yield collected
+    finally:
+        _programs.reset(token)
+        with compiling:
+            for key, programs in collected.items():
+                _add(key, programs)
+
+
+def _add(key: Hashable, newest: list[Compiled]) -> None:
+    programs = _programs.get()
+    programs[key] = [*newest, *programs.get(key, ())][:_MOST_PROGRAMS_PER_KEY]
 
 
 def find(
@@ -102,22 +137,59 @@ def find(
     scan = Scan(strided)
     types = scan.types_of(inputs)
     key = ending, keywords, strided, *types
-    for compiled in _programs.get(key, ()):
+    for compiled in _programs.get().get(key, ()):
         if (values := compiled.outside_values(scan)) is not None:
+            compiled.last_use = next(_clock)
             return compiled, scan, values
         scan = Scan(strided)
         scan.types_of(inputs)
 
     with compiling:
-        try:
-            made = compile_program(inputs, _names(inputs, keywords), keywords, ending, strided)
-        except GaveUp as gave_up:
-            raise failures.gave_up(gave_up) from None
-        compiled = Compiled(*made, types)
-        _programs[key] = [compiled, *_programs.get(key, ())][:_MOST_PROGRAMS_PER_KEY]
+        if len(_process_programs) >= _MOST_KEYS:
+            _forget_least_used()
+        compiled = Compiled(_module_for(inputs, keywords, ending, strided), types)
+        _add(key, [compiled])
+        _adjoin.unload()
     if (values := compiled.outside_values(scan)) is None:
         raise AdjoinError("what the function reads changed while it was being compiled")
     return compiled, scan, values
+
+
+def _module_for(
+    inputs: list[Any], keywords: tuple[str, ...], ending: Ending, strided: bool
+) -> store.Found:
+    names = _names(inputs, keywords)
+
+    def lower() -> tuple[Module, Basis]:
+        try:
+            return compile_program(inputs, names, keywords, ending, strided)
+        except GaveUp as gave_up:
+            raise failures.gave_up(gave_up) from None
+
+    return store.obtain(inputs, strided, (names, keywords, tuple(ending)), lower)
+
+
+def _forget_least_used() -> None:
+    """Half of the keys go. A program holds its function's globals, and so the function, so there is
+    no telling which functions are gone; one that is called again is found on disk.
+    """
+    programs = _process_programs
+    by_use = sorted(programs, key=lambda key: max(each.last_use for each in programs[key]))
+    for key in by_use[: len(by_use) // 2]:
+        del programs[key]
+    for cached in (liveness_of, memory.packing, is_plain_class, slot_names):
+        cached.cache_clear()
+    forget_scopes()
+    release_types()
+
+
+def pass_on_warning() -> None:
+    """Issues what the session has warned of, at the line that called into Adjoin."""
+    if (message := _adjoin.take_warning()) is not None:
+        level, frame = 1, sys._getframe()
+        while frame.f_back and frame.f_globals.get("__name__", "").startswith("adjoin."):
+            level, frame = level + 1, frame.f_back
+        warnings.warn(message, RuntimeWarning, stacklevel=level)
 
 
 def parameter_names(function: Any, count: int) -> list[str]:

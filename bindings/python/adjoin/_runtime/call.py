@@ -130,6 +130,7 @@ class Call:
         plan: Plan | None = self.compiled.plans.get(key)
         if plan is None:
             plan = self.compiled.plans[key] = Plan(self.compiled, *key)
+            cache.pass_on_warning()
         else:
             _reused += 1
         return plan
