@@ -185,13 +185,10 @@ def _call_instance(f: Frame, scope: Scope, root: Function, given: dict[str, Valu
     types = {name: generalise(value.type) for name, value in given.items()}
     key = scope, root, *types.values()
     if key not in program.instances:
-        program.instances[key] = Instance(
-            f"@{identifier(scope.name)}.{len(program.instances)}", scope
-        )
+        program.instances[key] = Instance(f"@{identifier(scope.name)}.{len(program.instances)}")
     instance = program.instances[key]
     if instance.text is None:
-        open_ones = (each for each in program.open_instances if each.scope is scope)
-        if sum(1 for _ in open_ones) > _MOST_NESTED_INSTANCES:
+        if program.open_instances[scope] > _MOST_NESTED_INSTANCES:
             f.give_up(
                 f"{scope.name} calls itself with ever new types",
                 "A tuple's length is part of its type. Pass a list, or an index into the tuple.",
@@ -238,13 +235,13 @@ def _compile(f: Frame, scope: Scope, root: Function, types: dict[str, Type]) -> 
 
     assumed = instance.returns, len(instance.places), len(instance.resizes)
     instance.text = ""
-    program.open_instances.append(instance)
+    program.open_instances[scope] += 1
     with contextlib.suppress(Diverged):
         for name in sorted(scope.cells):
             names.new_cell(f, name)
         f.run(scope.node.body)
         returns.jump()
-    program.open_instances.pop()
+    program.open_instances[scope] -= 1
     instance.returns = returns.close(instance.returns)
     instance.resizes.update(f.code.resized)
     found = instance.returns, len(instance.places), len(instance.resizes)

@@ -5,6 +5,7 @@ and returns the leaves of its results. So only numbers, arrays and records cross
 """
 
 import contextlib
+import gc
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, Final
@@ -37,7 +38,7 @@ def compile_program(
 ) -> tuple[Module, Basis]:
     """`inputs` is the function and then its arguments, the last of which `keywords` names."""
     options = Options()
-    with _deep_recursion():
+    with _deep_recursion(), _no_collections():
         while True:
             try:
                 program = Program(Scan(strided), options)
@@ -56,6 +57,18 @@ def _deep_recursion() -> Iterator[None]:
         sys.setrecursionlimit(limit)
 
 
+@contextlib.contextmanager
+def _no_collections() -> Iterator[None]:
+    """The compiler keeps most of what it makes, so tracing it again and again is all waste."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _attempt(
     program: Program,
     inputs: Sequence[Any],
@@ -71,7 +84,7 @@ def _attempt(
         program.changed = False
         for instance in program.instances.values():
             instance.text = None
-        f = FunctionFrame(program, Instance("@entry", None), Code(), location)
+        f = FunctionFrame(program, Instance("@entry"), Code(), location)
         entry, results = _entry(f, parameters, keywords, ending)
         if program.blurs_an_error and program.catches_arithmetic:
             program.need_exact_numbers()

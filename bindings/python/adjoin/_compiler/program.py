@@ -7,6 +7,7 @@ so the text of the last pass agrees with all of them.
 from __future__ import annotations
 
 import hashlib
+from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from types import CellType
@@ -44,7 +45,6 @@ class Instance:
     """A function, for one list of argument types."""
 
     name: str
-    scope: Scope | None
     returns: Type = NEVER
     places: dict[Place, None] = field(default_factory=dict)  # its hidden parameters
     resizes: set[Type] = field(default_factory=set)  # the lists whose lengths it may change
@@ -59,7 +59,7 @@ class Program:
         self._storage_policy = Policy.EXACT if options.exact else Policy.STORAGE
         self.changed = False
         self.instances: dict[Hashable, Instance] = {}
-        self.open_instances: list[Instance] = []  # being written
+        self.open_instances: Counter[Scope] = Counter()  # being written
         self.loop_heads: dict[Hashable, dict[str, Type]] = {}
         self.growing_loops: set[Hashable] = set()  # those that resize the list that they walk
         self.layouts: dict[Record, Layout] = {}

@@ -16,6 +16,7 @@ from types import CodeType
 from typing import Any
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+_Index = dict[tuple[str, int], list[tuple[Definition, str]]]  # by name and first line
 
 
 def find_definition(code: CodeType, namespace: dict[str, Any]) -> tuple[Definition, str] | None:
@@ -43,10 +44,8 @@ def _key(code: CodeType) -> tuple[str, int]:
 class _Source:
     def __init__(self, text: str, file: str, flags: int, under_pytest: bool) -> None:
         self._file, self._flags = file, flags
-        self._definitions: dict[tuple[str, int], list[tuple[Definition, str]]] = {}
         self._codes: dict[tuple[str, int], list[CodeType]] = {}
         self._tree = self._parse(text)
-        self._index(self._tree)
         self._compile(self._rewrite_asserts(text) if under_pytest else self._tree)
         self._compiled_apart = False
 
@@ -59,7 +58,8 @@ class _Source:
         return code in self._codes.get(_key(code), ())
 
     def definition_of(self, code: CodeType) -> tuple[Definition, str] | None:
-        candidates = self._definitions.get(_key(code), [])
+        index = self._all_definitions if code.co_name == "<lambda>" else self._named_definitions
+        candidates = index.get(_key(code), [])
         if len(candidates) > 1:
             # Of several lambdas on a line, it is the innermost that holds all its instructions.
             candidates = [each for each in candidates if _encloses(each[0], code)]
@@ -89,18 +89,30 @@ class _Source:
             self._codes.setdefault(_key(code), []).append(code)
             pending += [each for each in code.co_consts if isinstance(each, CodeType)]
 
-    def _index(self, tree: ast.Module) -> None:
-        pending: list[tuple[ast.AST, str]] = [(tree, "")]
-        while pending:
-            node, owner = pending.pop()
-            if isinstance(node, ast.Lambda):
-                self._definitions.setdefault(("<lambda>", node.lineno), []).append((node, owner))
-            elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-                line = node.decorator_list[0].lineno if node.decorator_list else node.lineno
-                self._definitions.setdefault((node.name, line), []).append((node, owner))
-            elif isinstance(node, ast.ClassDef):
-                owner = node.name
-            pending += [(child, owner) for child in ast.iter_child_nodes(node)]
+    @functools.cached_property
+    def _named_definitions(self) -> _Index:
+        """Found without entering expressions, which are most of a file."""
+        return _index(self._tree, skip=ast.expr)
+
+    @functools.cached_property
+    def _all_definitions(self) -> _Index:
+        return _index(self._tree, skip=ast.expr_context)
+
+
+def _index(tree: ast.Module, skip: type[ast.AST]) -> _Index:
+    found: _Index = {}
+    pending: list[tuple[ast.AST, str]] = [(tree, "")]
+    while pending:
+        node, owner = pending.pop()
+        if isinstance(node, ast.Lambda):
+            found.setdefault(("<lambda>", node.lineno), []).append((node, owner))
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            line = node.decorator_list[0].lineno if node.decorator_list else node.lineno
+            found.setdefault((node.name, line), []).append((node, owner))
+        elif isinstance(node, ast.ClassDef):
+            owner = node.name
+        pending += [(c, owner) for c in ast.iter_child_nodes(node) if not isinstance(c, skip)]
+    return found
 
 
 _source = functools.lru_cache(maxsize=32)(_Source)
