@@ -8,8 +8,8 @@ RUN = Path(__file__).parent.parent / "bench/run.py"
 
 
 def test_every_benchmark_gives_the_right_gradient():
-    command = [sys.executable, RUN, "--size=small", "--seconds=0"]
+    command = [sys.executable, RUN, "--size=small", "--seconds=0", "--rounds=1"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=900, check=False)
     assert done.returncode == 0, done.stderr
-    for row in ("gmm", "trace_ab", "geometric mean", "boxes its result"):
+    for row in ("gmm", "trace_ab", "geometric mean", "boxes its result", "first call", "chain"):
         assert f"| {row} " in done.stdout
