@@ -23,6 +23,7 @@ from workloads import WORKLOADS, Workload
 
 DISPATCH, STARTS, PYTHON_SCALING = "dispatch", "starts", "python-scaling"
 ENVIRONMENT = {
+    "ADJOIN_CACHE": "off",
     "OPENBLAS_NUM_THREADS": "1",
     # malloc keeps what is freed, so that no contender pays for page faults on every call.
     "MALLOC_MMAP_MAX_": "0",
@@ -68,7 +69,7 @@ def main() -> int:
         "--rounds",
         type=int,
         default=3,
-        help="of each compile time, whose least counts (default: 3)",
+        help="to time each compile (default: 3)",
     )
     options = parser.parse_args()
     names = options.names or known

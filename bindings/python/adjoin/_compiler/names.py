@@ -78,7 +78,9 @@ def load(f: Frame, name: str) -> Value:
     if name in f.scope.locals or name in f.captured:
         return unless_unbound(f, f.variables.get(name, NO_VALUE), undefined)
     if f.root is None:
-        return constant(f, getattr(prelude if hasattr(prelude, name) else builtins, name))
+        if hasattr(prelude, name):
+            return constant(f, getattr(prelude, name))
+        return constant(f, f.program.observe(Global.of(vars(builtins), name)))
     place = _outside_place(f, name)
     return unless_unbound(
         f, read_outside(f, place), builtin if isinstance(place, Global) else undefined
@@ -106,7 +108,8 @@ def module_attribute(f: Frame, module: ModuleType, name: str) -> Value:
     if not hasattr(module, name):  # This also lets a module import a part of itself.
         missing()
     value = getattr(module, name)
-    if f.root is not None and f.program.pin(place) is not value:
+    look_up = f.program.observe if f.root is None else f.program.pin
+    if look_up(place) is not value:
         f.program.caveat = f"{module.__name__}.{name}, which its module computes"
     is_simple = isinstance(value, bool | int | float | str | ModuleType | None) or callable(value)
     return constant(f, value) if is_simple else f.read(place)
