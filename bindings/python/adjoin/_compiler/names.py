@@ -106,6 +106,7 @@ def module_attribute(f: Frame, module: ModuleType, name: str) -> Value:
     if not is_library(module.__name__):
         return unless_unbound(f, read_outside(f, place), missing)
     if not hasattr(module, name):  # This also lets a module import a part of itself.
+        f.program.observe(place)
         missing()
     value = getattr(module, name)
     look_up = f.program.observe if f.root is None else f.program.pin
