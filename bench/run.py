@@ -21,7 +21,7 @@ from starts import print_starts
 from tables import print_heading, print_row
 from workloads import WORKLOADS, Workload
 
-DISPATCH, STARTS, PYTHON_SCALING = "dispatch", "starts", "python-scaling"
+DISK_HIT, DISPATCH, STARTS, PYTHON_SCALING = "disk-hit", "dispatch", "starts", "python-scaling"
 ENVIRONMENT = {
     "ADJOIN_CACHE": "off",
     "OPENBLAS_NUM_THREADS": "1",
@@ -56,8 +56,16 @@ def print_workloads(workloads: list[Workload], settings: Settings) -> None:
     print(flush=True)
 
 
+def print_disk_hits() -> None:
+    root = c_builds.HERE.parent
+    programs = ["examples/ir/logsumexp.ir", "d", "examples/ir/newton.ir", "ac"]
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.check_call([root / "build/bench/disk_hit_bench", folder, *programs], cwd=root)
+    print(flush=True)
+
+
 def main() -> int:
-    known = [*(workload.name for workload in WORKLOADS), DISPATCH, STARTS, PYTHON_SCALING]
+    known = [*(each.name for each in WORKLOADS), DISK_HIT, DISPATCH, STARTS, PYTHON_SCALING]
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME", help=f"which to run (default: {', '.join(known)})")
@@ -86,6 +94,8 @@ def main() -> int:
         print_starts(workloads or WORKLOADS, options.rounds, options.jax)
     if PYTHON_SCALING in names:
         print_scaling(options.rounds, options.size)
+    if DISK_HIT in names:
+        print_disk_hits()
     if DISPATCH in names:
         return subprocess.call([c_builds.HERE.parent / "build/bench/dispatch_bench"])
     return 0

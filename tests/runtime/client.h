@@ -102,10 +102,19 @@ struct Method {
 struct Session {
   explicit Session(adjoin_hooks hooks = {}, void* data = nullptr, std::uint64_t flags = 0) {
     hooks.size = sizeof hooks;
-    const adjoin_session_options options{sizeof options, &hooks, data, flags};
+    handle = create({sizeof(adjoin_session_options), &hooks, data, flags});
+  }
+
+  static Session with(const adjoin_session_options& options) {
+    Session session;
+    session.handle = create(options);
+    return session;
+  }
+
+  static std::shared_ptr<adjoin_session> create(const adjoin_session_options& options) {
     adjoin_session* made = nullptr;
     attempt(adjoin_session_create, &options, &made).require();
-    handle = {made, adjoin_session_release};
+    return {made, adjoin_session_release};
   }
 
   // The caller releases it.
