@@ -51,8 +51,13 @@ class Scanner {
     return at_ + ahead < text_.size() ? text_[at_ + ahead] : '\0';
   }
 
+  // A line ends in LF, CRLF or CR. The CR of a CRLF counts as a blank.
+  [[nodiscard]] bool at_line_end() const {
+    return peek() == '\n' || (peek() == '\r' && peek(1) != '\n');
+  }
+
   void advance() {
-    if (peek() == '\n') {
+    if (at_line_end()) {
       ++line_;
       column_ = 1;
     } else if (!is_continuation(peek())) {
@@ -67,15 +72,18 @@ class Scanner {
 
   bool skip_blanks() {
     const std::size_t start = at_;
-    while (peek() == ' ' || peek() == '\t' || peek() == '\r' || peek() == '\f') advance();
+    while (peek() == ' ' || peek() == '\t' || peek() == '\f' ||
+           (peek() == '\r' && !at_line_end())) {
+      advance();
+    }
     if (peek() == ';') {
-      while (!done() && peek() != '\n') advance();
+      while (!done() && !at_line_end()) advance();
     }
     return at_ != start;
   }
 
   TokenKind scan_kind() {
-    const char first = peek();
+    const char first = at_line_end() ? '\n' : peek();
     if (first == '"') return scan_string();
     if (first == '%') return scan_sigil(TokenKind::value);
     if (first == '@') return scan_sigil(TokenKind::global);

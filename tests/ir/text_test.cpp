@@ -111,6 +111,10 @@ func @平方(%α: f64) -> f64 {
 )");
 }
 
+TEST_CASE("a bare CR ends a line, and a comment") {
+  CHECK(said_of("; first\rfunc @f() {\r  neg 1 ; third\r  frob\r}") == Contains("test.ir:4:3:"));
+}
+
 TEST_CASE("an operation is located at the host's position, or else at its own") {
   const ir::Module module = load("func @f() {\n  %a = neg 1\n  %b = neg 2 at \"m.py\":7\n}");
   const auto& ops = module.find("f")->body.ops;

@@ -12,9 +12,8 @@
 #include <stdexcept>
 
 #include "tests/property/engine.h"
-#include "tests/support/inventory.h"
+#include "tests/property/oracle.h"
 #include "tests/support/modules.h"
-#include "tests/support/slopes.h"
 
 namespace adjoin::testing {
 namespace {
@@ -23,12 +22,6 @@ using ad::Activity;
 using ad::Mode;
 using ir::interpreter::Cause;
 using ir::interpreter::Failure;
-using Vector = std::vector<double>;
-
-constexpr int directions = 3;
-constexpr double largest_tame = 1e4;
-
-double tolerance_of(const Program& program) { return program.has_f32 ? 2e-3 : 1e-8; }
 
 void expect(bool holds, const std::string& what) {
   if (!holds) throw std::runtime_error(what);
@@ -40,117 +33,6 @@ Activity activity_of(const ir::Module& module, const ir::Type& type, Mode mode) 
   const bool has_floats = std::ranges::any_of(all, &ir::Type::is_float, &ir::Leaf::type);
   if (mode == Mode::forward || !has_floats) return Activity::duplicated;
   return holds_references(type) ? Activity::mixed : Activity::active;
-}
-
-// Fresh arguments for one run. Every world of a program is the same.
-struct World {
-  // The oracle takes a constant that shares an active argument's memory for a copy of it.
-  World(const Program& program, const ir::Module& module, bool is_oracle) {
-    Sampler sampler(module, heap, program.seed, program.size);
-    Sampler twin(module, heap, program.seed, program.size);
-    Data copies;
-    Heap::Copies zeros;
-    for (const Parameter& parameter : program.parameters) {
-      copies.push_back(twin.value(parameter.type, parameter.shape));
-      Datum value = sampler.value(parameter.type, parameter.shape);
-      if (parameter.size) value.integer = *parameter.size;
-      if (const auto same = parameter.same_as) {
-        const bool is_copy =
-            is_oracle && parameter.is_active != program.parameters[*same].is_active;
-        value = is_copy ? copies[*same] : arguments.values[*same];
-      }
-      arguments.add(parameter.type, value);
-      Data parts = leaves_of(parameter.type, value);
-      for (Datum& part : parts) part = heap.make_zero(part, zeros);
-      shadows.push_back(heap.assemble(parameter.type, parts));
-      // Such a copy is left out, so that both kinds of world list the same cells.
-      if (!parameter.same_as) memory.add(parameter.type, value);
-      starts.push_back(active.cells().size());
-      if (!parameter.is_active) continue;
-      active.add(parameter.type, value, is_oracle ? nullptr : &shadows.back());
-    }
-    for (const Cell& cell : active.cells()) {
-      // A float that is zero belongs to an alternative that its union does not hold.
-      is_input.push_back(cell.type.is_float() && cell.primal->real != 0);
-    }
-    is_by_value.resize(is_input.size());
-    for (std::size_t k = 0; k < starts.size(); ++k) {
-      if (!program.parameters[k].is_active) continue;
-      const std::size_t count = ir::interpreter::leaf_count(arguments.types[k]);
-      std::fill_n(is_by_value.begin() + std::ptrdiff_t(starts[k]), count, true);
-    }
-  }
-
-  // Puts together a value whose leaves start at a cell of `active`.
-  Datum gather(const ir::Type& type, std::size_t start, Datum* Cell::* side) {
-    return heap.assemble(type, {active.cells()[start].*side, ir::interpreter::leaf_count(type)});
-  }
-
-  Heap heap;
-  Host host;
-  TypedData arguments;
-  Data shadows;
-  Inventory memory;
-  Inventory active;
-  std::vector<std::size_t> starts;  // of each active argument's leaves in `active`
-  std::vector<bool> is_input;       // for each cell of `active` on entry
-  std::vector<bool> is_by_value;
-};
-
-Vector direction(const Program& program, const World& world, int number) {
-  Random random(program.seed * directions + number);
-  Vector v;
-  for (const bool is_input : world.is_input) v.push_back(is_input ? random.real() : 0);
-  return v;
-}
-
-struct Expectation {
-  std::optional<Failure> failure;
-  std::string host_log;
-  Snapshot memory;
-  Vector tangents;                         // Jv, for each cell of World::active on exit
-  std::vector<std::size_t> result_starts;  // of each result's leaves among those
-  double result_tangent = 0;
-};
-
-Expectation run_oracle(const Program& program, const ir::Module& module, int number,
-                       double nudge = 0) {
-  World world(program, module, true);
-  Random random(number);
-  for (const Cell& cell : world.memory.cells()) cell.primal->real *= 1 + (nudge * random.real());
-  const Vector v = direction(program, world, number);
-  for (std::size_t k = 0; k < v.size(); ++k) world.active.cells()[k].primal->tangent = v[k];
-  Data arguments = world.arguments.values;
-  for (std::size_t k = 0; k < arguments.size(); ++k) {
-    if (!program.parameters[k].is_active) continue;
-    arguments[k] = world.gather(world.arguments.types[k], world.starts[k], &Cell::primal);
-  }
-
-  ir::interpreter::Environment environment{.slope = slope, .max_steps = 300'000};
-  environment.host = [&](const ir::Op& op, const Data& x) { return world.host.call(op, x); };
-  environment.dynamic = [&](const ir::Op& op, const Data& x) -> Outcome {
-    const std::string layout = x[0].object != nullptr ? x[0].object->layout->name : "";
-    const std::string method = resolve(module, op.symbol, layout);
-    if (method.empty()) return {.failure = Failure{.code = ir::failure::no_method}};
-    return interpret(module, method, x, world.heap, environment);
-  };
-  const Outcome outcome = interpret(module, "main", arguments, world.heap, environment);
-
-  world.memory.refresh();
-  world.active.refresh();
-  const Types results = module.find("main")->result_types();
-  std::vector<std::size_t> starts;
-  for (std::size_t k = 0; k < outcome.results.size(); ++k) {
-    starts.push_back(world.active.cells().size());
-    world.memory.add(results[k], outcome.results[k]);
-    world.active.add(results[k], outcome.results[k]);
-  }
-  return {outcome.failure,
-          world.host.log,
-          world.memory.snapshot(),
-          world.active.snapshot().tangents,
-          starts,
-          outcome.failure ? 0 : outcome.results[0].tangent};
 }
 
 class Experiment {
@@ -172,7 +54,8 @@ class Experiment {
     const ad::Options options{shares || trial.cautious ? ad::Sharing::possible : ad::Sharing::none,
                               trial.cautious, trial.optimise,
                               trial.cautious ? 80 : ad::Options().largest_function};
-    const Setting setting{module, signature_, options, world_.heap, world_.host};
+    const Setting setting{module,      signature_,  options,
+                          world_.heap, world_.host, trial.objects_move};
     engine_ = trial.is_native ? make_native_engine(setting) : make_interpreted_engine(setting);
   }
 
@@ -429,19 +312,8 @@ std::string Trial::text() const {
   constexpr std::array modes{"primal", "forward", "combined reverse", "split reverse"};
   return modes[static_cast<std::size_t>(mode)] +
          std::string(is_native ? ", native" : ", interpreted") + (optimise ? "" : ", unoptimised") +
-         (promises ? ", with promises" : "") + (cautious ? ", cautious" : "");
-}
-
-Behaviour behaviour_of(const Program& program, const ir::Module& module) {
-  const Expectation expected = run_oracle(program, module, 0);
-  const auto is_tame = [](double x) { return std::abs(x) < largest_tame; };
-  if ((expected.failure && expected.failure->cause != Cause::program) ||
-      !std::ranges::all_of(expected.memory.reals, is_tame) ||
-      !std::ranges::all_of(expected.memory.tangents, is_tame)) {
-    return Behaviour::wild;
-  }
-  if (expected.failure) return Behaviour::fails;
-  return expected.result_tangent != 0 ? Behaviour::varies : Behaviour::flat;
+         (promises ? ", with promises" : "") + (cautious ? ", cautious" : "") +
+         (objects_move ? ", moving" : "");
 }
 
 std::string fault_in(const Program& program, const ir::Module& module, const Trial& trial) {
@@ -453,20 +325,6 @@ std::string fault_in(const Program& program, const ir::Module& module, const Tri
     return error.what();
   }
   return "";
-}
-
-bool is_ill_conditioned(const Program& program, const ir::Module& module) {
-  const double tolerance = tolerance_of(program) / 4;
-  const auto is_near = [&](double a, double b) { return is_close(a, b, tolerance); };
-  for (int number = 0; number < 8; ++number) {
-    const Expectation plain = run_oracle(program, module, number);
-    const Expectation nudged = run_oracle(program, module, number, program.has_f32 ? 5e-7 : 1e-14);
-    if (!difference(plain.memory, nudged.memory, tolerance).empty() ||
-        !std::ranges::equal(plain.tangents, nudged.tangents, is_near)) {
-      return true;
-    }
-  }
-  return false;
 }
 
 }  // namespace adjoin::testing

@@ -1,9 +1,7 @@
 // Compares one way of differentiating a program with the interpreter's dual numbers.
 #pragma once
 
-#include <cstdint>
 #include <string>
-#include <vector>
 
 #include "ad/pipeline.h"
 #include "tests/property/program.h"
@@ -18,25 +16,13 @@ struct Trial {
   // unmodified, and otherwise they are overwritten between the passes.
   bool promises = false;
   bool cautious = false;  // Sharing::possible, safepoints and outlining, though none is needed
+  bool objects_move = false;
 
   [[nodiscard]] std::string text() const;
 };
 
-enum class Behaviour : std::uint8_t {
-  wild,  // too long, or its numbers too large, for a comparison to mean anything
-  fails,
-  flat,  // its result does not depend on its active arguments
-  varies,
-};
-
-// `module` is the program's text, or a shrunken form of it.
-Behaviour behaviour_of(const Program& program, const ir::Module& module);
-
-// What the trial got wrong, or "" if nothing. The program must not be wild.
+// What the trial got wrong, or "" if nothing. `module` is the program's text, or a shrunken form of
+// it, and must not be wild.
 std::string fault_in(const Program& program, const ir::Module& module, const Trial& trial);
-
-// Whether a change in the arguments' last digits moves the results by more than a test tolerates,
-// as it does near a tie or a branch's edge. Rounding could then explain a difference.
-bool is_ill_conditioned(const Program& program, const ir::Module& module);
 
 }  // namespace adjoin::testing

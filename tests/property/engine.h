@@ -63,6 +63,7 @@ struct Setting {
   ad::Options options;  // which the runtime chooses for itself
   Heap& heap;
   Host& host;
+  bool objects_move = false;  // machine code runs under a moving collector
 };
 
 // Verifies the module after every pass.

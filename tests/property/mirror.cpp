@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstring>
 #include <stdexcept>
-#include <string>
+#include <utility>
 
 namespace adjoin::testing {
 namespace {
@@ -65,11 +65,19 @@ std::vector<std::byte> inner_array(const ir::ArrayStorage& storage, std::byte* o
 
 }  // namespace
 
-void require_ok(adjoin_status status, adjoin_error* const& error) {
-  if (status == ADJOIN_OK) return;
-  const std::string message = adjoin_error_message(error);
-  adjoin_error_free(error);
-  throw std::runtime_error("error: " + message);
+void Mirror::follow_moves() {
+  for (auto [owner, block] : std::exchange(blocks_, {})) {
+    void* now = owners_[block.buffer] = native_.moved(owner);
+    const auto shift = [&, old = static_cast<std::byte*>(owner)](std::byte* inside) {
+      return static_cast<std::byte*>(now) + (inside - old);
+    };
+    blocks_[now] = {block.element, shift(block.start), shift(block.end), block.buffer};
+  }
+  for (auto [native, object] : std::exchange(objects_, {})) {
+    twins_[object] = static_cast<std::byte*>(native_.moved(native));
+    objects_[twins_[object]] = object;
+  }
+  surveyed_.clear();
 }
 
 // Calls visit(type, cell, address) on the memory that has a twin now.
@@ -135,9 +143,7 @@ void* Mirror::twin_of(Buffer& buffer) {
   const auto count = static_cast<std::int64_t>(buffer.cells.size() / buffer.width);
   const Type type = Type::array(buffer.element, 1, 0);
   std::vector<std::byte> bytes(type.size());
-  adjoin_error* error = nullptr;
-  require_ok(adjoin_heap_allocate(native_, type.text().c_str(), &count, 1, bytes.data(), &error),
-             error);
+  native_.allocate(type, {count}, bytes.data());
   const Descriptor made = load_descriptor(type, bytes.data());
   owner = made.owner;
   blocks_[owner] = {buffer.element, made.data, made.data + (count * made.strides[0]), &buffer};
@@ -148,10 +154,7 @@ std::byte* Mirror::twin_of(Object& object) {
   std::byte*& native = twins_[&object];
   if (native != nullptr) return native;
   const Indices shape = object.elements != nullptr ? object.elements->shape : Indices();
-  adjoin_error* error = nullptr;
-  require_ok(adjoin_heap_allocate(native_, object.layout->name.c_str(), shape.data(), shape.size(),
-                                  static_cast<void*>(&native), &error),
-             error);
+  native_.allocate(Type::object(object.layout->name), shape, static_cast<void*>(&native));
   objects_[native] = &object;
   if (const auto& storage = object.layout->array) {
     Buffer* buffer = object.elements->buffer;
@@ -198,7 +201,7 @@ void Mirror::survey_array(const Type& type, const std::byte* from) {
 
 void Mirror::survey_object(std::byte* native) {
   if (native == nullptr || !objects_.try_emplace(native, nullptr).second) return;
-  const ir::Layout& layout = module_.layouts.at(adjoin_heap_layout_of(native));
+  const ir::Layout& layout = module_.layouts.at(native_.layout_of(native));
   for (const ir::Field& field : layout.fields) survey(field.type, native + field.offset);
   if (layout.array) survey_array(layout.array->type, inner_array(*layout.array, native).data());
 }
@@ -210,17 +213,17 @@ void Mirror::adopt() {
     const std::int64_t count = (block.end - block.start) / block.element.size();
     block.buffer = heap_.make_array(Type::array(block.element, 1, 0), {count}).array->buffer;
     owners_[block.buffer] = owner;
-    adjoin_heap_keep(native_, owner);
+    native_.keep(owner);
   }
   for (auto& [native, object] : objects_) {
     if (object != nullptr) continue;
-    const ir::Layout& layout = module_.layouts.at(adjoin_heap_layout_of(native));
+    const ir::Layout& layout = module_.layouts.at(native_.layout_of(native));
     object = heap_.make_object(layout, Indices(layout.array ? 1 : 0)).object;
     if (const auto& storage = layout.array) {
       object->elements = read_array(storage->type, inner_array(*storage, native).data()).array;
     }
     twins_[object] = native;
-    adjoin_heap_keep(native_, native);
+    native_.keep(native);
   }
 }
 

@@ -7,15 +7,18 @@
 #include <set>
 #include <vector>
 
-#include "abi/adjoin.h"
+#include "tests/property/native_memory.h"
 #include "tests/support/sampler.h"
 
 namespace adjoin::testing {
 
 class Mirror {
  public:
-  Mirror(const ir::Module& module, Heap& heap, adjoin_heap* native)
+  Mirror(const ir::Module& module, Heap& heap, NativeMemory& native)
       : module_(module), heap_(heap), native_(native) {}
+
+  // After anything that may have collected.
+  void follow_moves();
 
   // Before a call: write each argument, and then `push` the memory that they reach.
   void write(const ir::Type& type, const Datum& value, std::byte* to);
@@ -53,15 +56,12 @@ class Mirror {
 
   const ir::Module& module_;
   Heap& heap_;
-  adjoin_heap* native_;
+  NativeMemory& native_;
   std::map<void*, Block> blocks_;  // by owner
   std::map<const Buffer*, void*> owners_;
   std::map<std::byte*, Object*> objects_;  // null while it is being surveyed
   std::map<const Object*, std::byte*> twins_;
   std::set<const std::byte*> surveyed_;
 };
-
-// Throws unless the status is ADJOIN_OK, and frees the error.
-void require_ok(adjoin_status status, adjoin_error* const& error);
 
 }  // namespace adjoin::testing

@@ -37,32 +37,34 @@ Failure failure_of(const Owned<adjoin_error>& error) {
 class NativeEngine final : public Engine {
  public:
   explicit NativeEngine(const Setting& setting)
-      : setting_(setting), text_(located_text(setting.module)) {
+      : setting_(setting),
+        text_(located_text(setting.module)),
+        memory_(setting.objects_move ? make_moving_memory(setting.module) : make_heap_memory()),
+        mirror_(setting.module, setting.heap, *memory_) {
+    caller_ = {memory_.get(), this};
     open_session();
     const Owned<adjoin_method> method(make_method("main"), adjoin_method_release);
     thunk_.reset(make_thunk(*method, static_cast<adjoin_mode>(setting.signature.mode)));
     if (setting.signature.mode == ad::Mode::split) {
       pullback_.reset(make_thunk(*method, ADJOIN_PULLBACK));
     }
-    adjoin_heap* heap = nullptr;
-    adjoin_error* error = nullptr;
-    require_ok(adjoin_heap_create(session_.get(), &heap, &error), error);
-    heap_.reset(heap);
-    mirror_.emplace(setting.module, setting.heap, heap);
+    memory_->open(session_.get());
   }
 
   Outcome call(const TypedData& arguments, const Types& results) override {
-    arguments_ = write(arguments);
+    arguments_ = arguments;
     adjoin_tape* tape = nullptr;
     std::vector<void*> outputs;
     if (pullback_) outputs.push_back(static_cast<void*>(&tape));
-    Outcome outcome = run(*thunk_, 0, arguments_, outputs, results);
+    Outcome outcome = run(*thunk_, 0, write(arguments), outputs, results);
     tape_.reset(tape);
     return outcome;
   }
 
   Outcome pull_back(const TypedData& seeds, const Types& gradients) override {
-    std::vector<void*> inputs = arguments_;
+    memory_->collect();
+    mirror_.follow_moves();
+    std::vector<void*> inputs = write(arguments_);
     for (void* seed : write(seeds)) inputs.push_back(seed);
     adjoin_tape* tape = tape_.get();
     inputs.push_back(static_cast<void*>(&tape));
@@ -70,9 +72,22 @@ class NativeEngine final : public Engine {
   }
 
  private:
+  // What the hooks are given as `host`.
+  struct Caller {
+    NativeMemory* memory = nullptr;
+    NativeEngine* engine = nullptr;
+  };
+
+  // The collector may run in any of them.
+  static NativeEngine& enter_hook(void* host) {
+    const Caller& caller = *static_cast<Caller*>(host);
+    caller.memory->collect();
+    return *caller.engine;
+  }
+
   static int call_hook(void* host, const char* name, void* const* arguments, std::size_t,
                        void* result, void**) {
-    Host& target = static_cast<NativeEngine*>(host)->setting_.host;
+    Host& target = enter_hook(host).setting_.host;
     const auto answer = target.call(name, *static_cast<const std::int64_t*>(arguments[0]));
     *static_cast<std::int64_t*>(result) = answer.value_or(0);
     return answer ? 0 : 1;
@@ -81,7 +96,7 @@ class NativeEngine final : public Engine {
   // A host type is its layout's name.
   static int resolve_hook(void* host, const char* name, void* const* types, std::size_t,
                           adjoin_method** method, void**) {
-    auto& self = *static_cast<NativeEngine*>(host);
+    NativeEngine& self = enter_hook(host);
     if (types[0] == nullptr) return 0;
     const std::string found =
         resolve(self.setting_.module, name, *static_cast<std::string*>(types[0]));
@@ -91,14 +106,19 @@ class NativeEngine final : public Engine {
 
   void open_session() {
     adjoin_hooks hooks{.size = sizeof(adjoin_hooks), .call = call_hook, .resolve = resolve_hook};
-    if (setting_.options.safepoints) hooks.safepoint = [](void*, void**) { return 0; };
-    const adjoin_session_options options{.size = sizeof(adjoin_session_options), .hooks = &hooks};
+    if (setting_.options.safepoints)
+      hooks.safepoint = [](void* host, void**) {
+        enter_hook(host);
+        return 0;
+      };
+    adjoin_session_options options{.size = sizeof(adjoin_session_options), .hooks = &hooks};
+    memory_->configure(options, hooks);
     adjoin_session* session = nullptr;
     adjoin_error* error = nullptr;
     require_ok(adjoin_session_create(&options, &session, &error), error);
     session_.reset(session);
     for (const auto& [name, layout] : setting_.module.layouts) {
-      void* host_type = &host_types_.emplace_back(name);
+      void* host_type = const_cast<std::string*>(&name);
       require_ok(adjoin_session_bind_type(session, name.c_str(), host_type, &error), error);
     }
   }
@@ -144,7 +164,7 @@ class NativeEngine final : public Engine {
     std::vector<void*> addresses;
     for (std::size_t k = 0; k < list.types.size(); ++k) {
       std::byte* room = make_room(list.types[k]);
-      mirror_->write(list.types[k], list.values[k], room);
+      mirror_.write(list.types[k], list.values[k], room);
       addresses.push_back(room);
     }
     return addresses;
@@ -154,8 +174,8 @@ class NativeEngine final : public Engine {
               std::vector<void*> outputs, const Types& results) {
     std::vector<std::byte*> rooms;
     for (const ir::Type& type : results) outputs.push_back(rooms.emplace_back(make_room(type)));
-    mirror_->push();
-    const adjoin_call call{sizeof(adjoin_call), flags, this, heap_.get()};
+    mirror_.push();
+    const adjoin_call call{sizeof(adjoin_call), flags, &caller_, memory_->heap()};
     adjoin_error* error = nullptr;
     const adjoin_status status = adjoin_thunk_call(&thunk, &call, inputs.data(), inputs.size(),
                                                    outputs.data(), outputs.size(), &error);
@@ -164,36 +184,37 @@ class NativeEngine final : public Engine {
       outcome.failure = failure_of({error, adjoin_error_free});
       rooms.clear();
     }
-    for (std::size_t k = 0; k < rooms.size(); ++k) mirror_->survey(results[k], rooms[k]);
-    mirror_->pull();
+    mirror_.follow_moves();
+    for (std::size_t k = 0; k < rooms.size(); ++k) mirror_.survey(results[k], rooms[k]);
+    mirror_.pull();
     for (std::size_t k = 0; k < rooms.size(); ++k) {
-      outcome.results.push_back(mirror_->read(results[k], rooms[k]));
+      outcome.results.push_back(mirror_.read(results[k], rooms[k]));
       release_arrays(results[k], rooms[k]);
     }
     return outcome;
   }
 
   // The mirror has made the heap keep them.
-  static void release_arrays(const ir::Type& type, const std::byte* value) {
+  void release_arrays(const ir::Type& type, const std::byte* value) {
     for (const ir::Leaf& leaf : leaves(type)) {
       if (!leaf.type.is(ir::TypeKind::array)) continue;
       void* owner = nullptr;
       std::memcpy(static_cast<void*>(&owner), value + leaf.offset, sizeof owner);
-      adjoin_array_release(owner);
+      memory_->release(owner);
     }
   }
 
   Setting setting_;
   std::string text_;
-  std::deque<std::string> host_types_;
+  std::unique_ptr<NativeMemory> memory_;
+  Mirror mirror_;
+  Caller caller_;
   Owned<adjoin_session> session_{nullptr, adjoin_session_release};
   Owned<adjoin_thunk> thunk_{nullptr, adjoin_thunk_release};
   Owned<adjoin_thunk> pullback_{nullptr, adjoin_thunk_release};
-  Owned<adjoin_heap> heap_{nullptr, adjoin_heap_release};
   Owned<adjoin_tape> tape_{nullptr, adjoin_tape_drop};
-  std::optional<Mirror> mirror_;
   std::deque<std::vector<std::byte>> values_;
-  std::vector<void*> arguments_;
+  TypedData arguments_;
 };
 
 }  // namespace

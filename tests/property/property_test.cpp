@@ -11,6 +11,7 @@
 
 #include "ir/text/print.h"
 #include "tests/property/differential.h"
+#include "tests/property/oracle.h"
 #include "tests/property/shrink.h"
 #include "tests/support/modules.h"
 
@@ -52,6 +53,7 @@ std::vector<Trial> native_trials(std::uint64_t seed) {
   Trial trial = all[seed % all.size()];
   trial.is_native = true;
   trial.cautious = seed % 3 == 0;
+  trial.objects_move = seed % 2 == 0;
   return {trial};
 }
 
