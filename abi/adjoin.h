@@ -190,6 +190,14 @@ ADJOIN_API void adjoin_session_release(adjoin_session* session);
 ADJOIN_API adjoin_status adjoin_session_bind_type(adjoin_session* session, const char* name,
                                                   void* host_type, adjoin_error** error);
 
+/* Gives the address of the C function that the IR calls by this name. Compiled code holds only the
+ * name, so it can be cached. Bind a name once, before a thunk that uses it is made; the same
+ * address again changes nothing. The function must last as long as the session. */
+typedef void (*adjoin_function)(void);
+ADJOIN_API adjoin_status adjoin_session_bind_function(adjoin_session* session, const char* name,
+                                                      adjoin_function address,
+                                                      adjoin_error** error);
+
 /* Forgets what `resolve` answered for `name`, or for every name if it is NULL. Call it when a
  * method is defined or redefined. Existing tapes still pull back through the code that made them.
  */

@@ -39,6 +39,15 @@ adjoin_status adjoin_session_bind_type(adjoin_session* session, const char* name
   });
 }
 
+adjoin_status adjoin_session_bind_function(adjoin_session* session, const char* name,
+                                           adjoin_function address, adjoin_error** error) {
+  return guarded(error, [&] {
+    required(session, "session")
+        .session->functions.bind(&required(name, "name"),
+                                 &required(reinterpret_cast<const char*>(address), "address"));
+  });
+}
+
 void adjoin_session_invalidate(adjoin_session* session, const char* name) {
   if (session != nullptr) session->session->dispatcher.invalidate(name);
 }

@@ -43,6 +43,7 @@ const void* find_symbol(const Bindings& bindings, llvm::StringRef name) {
   const auto type = [&] { return bindings.types[std::stoul(name.str())]; };
   if (name == llvm::StringRef(symbols::sites)) return bindings.sites;
   if (name.consume_front(symbols::routine)) return find_routine(*bindings.routines, name);
+  if (name.consume_front(symbols::foreign)) return bindings.functions(name.str());
   if (name.consume_front(symbols::type)) return type();
   if (name.consume_front(symbols::host_type)) return &type()->host_type;
   name.consume_front(symbols::math);

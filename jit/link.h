@@ -1,8 +1,10 @@
 // Puts objects into executable memory, with their symbols bound.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "jit/compile.h"
@@ -14,6 +16,8 @@ struct Bindings {
   const Routines* routines = nullptr;
   const Site* const* sites = nullptr;          // one for each of Object::sites
   std::span<const gc::TypeInfo* const> types;  // one for each of Object::types
+  // The address of a C function that the host has named. It throws if there is none.
+  std::function<const void*(const std::string& name)> functions;
 };
 
 // Linked code, which is unmapped with the last copy of this. It must not outlive its linker.

@@ -11,6 +11,7 @@ inline constexpr std::string_view sites = "adjoin.sites";
 inline constexpr std::string_view type = "type.";            // a gc::TypeInfo
 inline constexpr std::string_view host_type = "host_type.";  // the word in it that holds that
 inline constexpr std::string_view routine = "adjoin.";
+inline constexpr std::string_view foreign = "foreign.";  // a C function that the host has named
 // A C function under a name that LLVM does not know, so that it keeps the vector variants that we
 // declare, and neither rewrites it nor folds it with another libm's rounding.
 inline constexpr std::string_view math = "math.";

@@ -143,7 +143,9 @@ std::shared_ptr<const Code> Cache::link(const Job& job, std::shared_ptr<const Co
     }
   }
   const jit::Routines routines = routines_of(session_);
-  code->library = linker_.link(code->compiled->object, {&routines, code->site_table.data(), types});
+  const auto functions = [&](const std::string& name) { return session_.functions.at(name); };
+  code->library =
+      linker_.link(code->compiled->object, {&routines, code->site_table.data(), types, functions});
   return code;
 }
 

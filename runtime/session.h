@@ -13,6 +13,7 @@
 #include "gc/stack.h"
 #include "runtime/cache.h"
 #include "runtime/dispatch.h"
+#include "runtime/functions.h"
 
 namespace adjoin::runtime {
 
@@ -31,6 +32,7 @@ class Session : public std::enable_shared_from_this<Session> {
   const gc::Movement movement;
   gc::Pool pool;
   gc::TypeTable types;
+  FunctionTable functions;
   std::optional<gc::HostCollector> collector;
   Cache cache;
   Dispatcher dispatcher;

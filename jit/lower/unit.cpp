@@ -130,10 +130,20 @@ void Unit::declare(const ir::Function& fn) {
 
 llvm::CallInst* Unit::routine(std::string_view name, llvm::Type* result,
                               llvm::ArrayRef<llvm::Value*> arguments) {
+  return call_symbol(std::string(symbols::routine).append(name), result, arguments);
+}
+
+llvm::CallInst* Unit::foreign(const std::string& name, llvm::Type* result,
+                              llvm::ArrayRef<llvm::Value*> arguments) {
+  return call_symbol(std::string(symbols::foreign) + name, result, arguments);
+}
+
+llvm::CallInst* Unit::call_symbol(const std::string& name, llvm::Type* result,
+                                  llvm::ArrayRef<llvm::Value*> arguments) {
   llvm::SmallVector<llvm::Type*, 8> types;
   for (const llvm::Value* argument : arguments) types.push_back(argument->getType());
-  const llvm::FunctionCallee callee = module.getOrInsertFunction(
-      std::string(symbols::routine).append(name), llvm::FunctionType::get(result, types, false));
+  const llvm::FunctionCallee callee =
+      module.getOrInsertFunction(name, llvm::FunctionType::get(result, types, false));
   llvm::CallInst* call = builder.CreateCall(callee, arguments);
   call->setDoesNotThrow();
   return call;

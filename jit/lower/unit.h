@@ -70,6 +70,9 @@ class Unit {
   // Calls one of contract.h's routines.
   llvm::CallInst* routine(std::string_view name, llvm::Type* result,
                           llvm::ArrayRef<llvm::Value*> arguments);
+  // Calls the C function that the host has bound to this name.
+  llvm::CallInst* foreign(const std::string& name, llvm::Type* result,
+                          llvm::ArrayRef<llvm::Value*> arguments);
   llvm::Value* math(const ir::Primitive& primitive, llvm::ArrayRef<llvm::Value*> arguments);
   // Adds a site, and gives the address of its record.
   llvm::Value* site(SiteInfo info);
@@ -77,6 +80,8 @@ class Unit {
   llvm::Value* host_type(const ir::Type& type);
 
  private:
+  llvm::CallInst* call_symbol(const std::string& name, llvm::Type* result,
+                              llvm::ArrayRef<llvm::Value*> arguments);
   void declare(const ir::Function& fn);
   void declare_vector_variants(llvm::Function& scalar, const std::string& name);
   llvm::MDNode* add_memory_kind(const std::string& name, llvm::MDNode* parent) const;
