@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "ir/ties.h"
 #include "rules/partial.h"
 
 namespace adjoin::ad {
@@ -17,8 +18,11 @@ ActivityAnalysis::ActivityAnalysis(const Module& module, const Origins& origins,
       is_given_(origins.roots().size()),
       is_visible_(origins.roots().size()),
       dispatches_(activity.is_dispatched) {
-  for (const auto& fn : module.functions) walk(fn->body, [&](const Op& op) { add_edges(op); });
+  for (const auto& fn : module.functions) {
+    if (!fn->is_passive) walk(fn->body, [&](const Op& op) { add_edges(op); });
+  }
   seed(entry, activity);
+  show_shadows_to_rules();
   find_shadows();
 }
 
@@ -42,7 +46,8 @@ void ActivityAnalysis::add_edges(const Op& op) {
   const auto flow = [&](const Value* from, const Value* to) {
     if (from->type.is_float() && !from->is_constant()) connect(node(from), node(to));
   };
-  for_each_handover(module_, op, flow);
+  if (is_tie(op)) ties_.push_back(&op);
+  if (!is_passive_call(op)) for_each_handover(module_, op, flow);
   dispatches_ |= op.is(Opcode::dynamic);
   if (op.effect() == Effect::writes) writes_.push_back(&op);
   if (is_access(op) && moved_value(op)->type.is_float() && !moved_value(op)->is_constant()) {
@@ -72,7 +77,8 @@ void ActivityAnalysis::spread(std::vector<std::size_t> from, bool Node::* mark,
 
 void ActivityAnalysis::seed(const Function& entry, const EntryActivity& activity) {
   std::vector<std::size_t> sources;
-  std::vector<std::size_t> sinks;
+  // A rule that runs is given exact derivatives, whatever becomes of its results.
+  std::vector<std::size_t> sinks = connect_ties();
   const auto note = [&](const Values& values, const std::vector<Activity>& activities,
                         std::vector<std::size_t>& floats) {
     Roots roots;

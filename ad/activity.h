@@ -63,6 +63,9 @@ class ActivityAnalysis {
               std::vector<std::size_t> Node::* edges);
   void seed(const ir::Function& entry, const EntryActivity& activity);
   void find_shadows();
+  // In custom/activity.cpp. The first gives a node for each tie, through which its data flows.
+  std::vector<std::size_t> connect_ties();
+  void show_shadows_to_rules();
   [[nodiscard]] bool reaches(const ir::Value* value, const std::vector<bool>& given,
                              bool Node::* mark) const;
 
@@ -71,6 +74,7 @@ class ActivityAnalysis {
   std::vector<Node> nodes_;
   std::unordered_map<const ir::Value*, std::size_t> value_nodes_;
   std::vector<const ir::Op*> writes_;
+  std::vector<const ir::Op*> ties_;
   // For each root.
   std::vector<bool> is_given_;    // it comes with a shadow
   std::vector<bool> is_visible_;  // its shadow reaches the caller

@@ -5,6 +5,7 @@
 
 #include "ir/analysis/prover.h"
 #include "ir/rewrite.h"
+#include "ir/ties.h"
 
 namespace adjoin::ad {
 
@@ -96,11 +97,12 @@ bool keeps_derivatives_to_itself(const Primal& primal, Op& op, int end) {
   walk(op, [&](const Op& inner) {
     if (!primal.is_original(inner) || primal.nesting.is_doomed(inner)) return;
     dispatches |= inner.is(Opcode::dynamic);
+    dispatches |= ties_memory(inner);
     if (inner.is(Opcode::call)) {
       const Summary& summary = primal.module_effects.summary(inner);
       read.insert(summary.reads.begin(), summary.reads.end());
       written.insert(summary.writes.begin(), summary.writes.end());
-      dispatches |= summary.runs_unseen_code;
+      dispatches |= summary.runs_unseen_code || summary.ties_memory;
     } else if (is_access(inner)) {
       const std::vector<PlaceId>& places = primal.origins.touched(inner);
       (inner.effect() == Effect::reads ? read : written).insert(places.begin(), places.end());

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "ad/custom/rules.h"
 #include "ad/entry.h"
 #include "ad/reverse.h"
 #include "ir/rewrite.h"
@@ -83,6 +84,7 @@ void reverse_module(Module& module, const Request& request, const Effects& effec
                        .may_repeat = is_split};
   std::deque<Primal> primals;
   for (const auto& fn : module.functions) {
+    if (fn->is_passive) continue;
     primals.emplace_back(*fn, effects, activity).caller_may_write = &caller_may_write;
   }
   const auto add_pullback = [&](const Function& fn) {
@@ -103,11 +105,8 @@ void reverse_module(Module& module, const Request& request, const Effects& effec
   }
 }
 
-}  // namespace
-
-Boundary differentiate(Module& module, const Request& request) {
+Boundary transform(Module& module, const Request& request, const EntryActivity& leaves) {
   const Effects effects(module, request.boundary);
-  const EntryActivity leaves = activity_of_leaves(request);
   const ActivityAnalysis activity(module, effects.origins, *request.boundary.entries.front(),
                                   leaves);
   Entry entry(module, request, leaves, activity);
@@ -118,10 +117,21 @@ Boundary differentiate(Module& module, const Request& request) {
   const ForwardSweep sweep(module, activity, Tangents::with);
   for (const auto& fn : module.functions) {
     Derivatives tangents(*fn);
-    if (fn.get() != &entry.function()) sweep.run_on_callee(*fn, tangents);
+    if (fn.get() != &entry.function() && !fn->is_passive) sweep.run_on_callee(*fn, tangents);
   }
   entry.forward(sweep);
   return entry.boundary();
+}
+
+}  // namespace
+
+Boundary differentiate(Module& module, const Request& request) {
+  const EntryActivity leaves = activity_of_leaves(request);
+  choose_rules(module, request.boundary, leaves, request.signature.mode);
+  protect_residuals(module, request.boundary, request.signature.mode);
+  Boundary boundary = transform(module, request, leaves);
+  finish_rules(module);
+  return boundary;
 }
 
 }  // namespace adjoin::ad

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "ad/foreign.h"
 #include "ir/rewrite.h"
+#include "ir/ties.h"
 #include "rules/partial.h"
 
 namespace adjoin::ad {
@@ -38,8 +40,10 @@ class ForwardSweep::Visitor {
     rebuild(fn_, region, [&](Op& op, Builder& b) {
       if (!op.regions.empty()) return visit_regions(op, b);
       if (op.is(Opcode::host) || op.is(Opcode::bitcast)) refuse_if_active(op, b);
+      if (op.is(Opcode::foreign)) refuse_if_active_foreign(op, activity_, d_, b);
       b.append(&op);
-      if (op.is(Opcode::call)) return visit_call(op);
+      if (op.is(Opcode::derivative_of) || is_tie(op)) return visit_rule(op);
+      if (op.is(Opcode::call) && !is_passive_call(op)) return visit_call(op);
       if (op.is(Opcode::dynamic)) return visit_dynamic(op);
       if (op.effect() == Effect::writes) return visit_write(op, b);
       for (Value* result : op.results) {
@@ -83,6 +87,17 @@ class ForwardSweep::Visitor {
     for (const std::size_t k : convention.results) {
       Value* derivative = fn_.make_result(&op, op.results[k]->type);
       d_.set(op.results[k], derivative);
+    }
+  }
+
+  // Hands derivatives to a custom rule, or takes those that it gave.
+  void visit_rule(Op& op) {
+    for (std::size_t k = 0; k < op.results.size(); ++k) {
+      if (is_tie(op)) {
+        if (sweep_.has_derivative(op.results[k])) d_.set(op.results[k], tied_derivatives(op)[k]);
+      } else if (sweep_.module_.is_differentiable(op.operands[k]->type)) {
+        op.operands[k] = d_(op.operands[k]);
+      }
     }
   }
 
@@ -143,7 +158,7 @@ class ForwardSweep::Visitor {
   }
 
   Value* derive(const Op& op, Value* result, Builder& b) {
-    if (op.is(Opcode::host) || op.is(Opcode::private_shadow)) {
+    if (op.is(Opcode::host) || op.is(Opcode::private_shadow) || is_passive_call(op)) {
       return b.unary(Opcode::private_shadow, result);
     }
     if (op.effect() == Effect::allocates) {

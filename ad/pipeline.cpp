@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ad/custom/rules.h"
 #include "ad/differentiate.h"
 #include "ir/clone.h"
 #include "ir/passes/finish.h"
@@ -61,10 +62,11 @@ class Pipeline {
  public:
   Pipeline(const Module& source, const Function& method, Signature signature,
            const Options& options)
-      : options_(options), module_(clone_module(source)) {
+      : options_(options), module_(clone_module(source)), has_rules_(!source.rules.empty()) {
+    expand_rules(module_);
     // The entry is a copy that nothing calls, so its signature is free to change.
     Function& entry = module_.add_function(method.name + ".thunk");
-    clone_into(method, entry);
+    clone_into(*module_.find(method.name), entry);
     request_.signature = std::move(signature);
     request_.boundary = {.entries = {&entry},
                          .arguments = owners_of_leaves(types_of(entry.body.arguments)),
@@ -108,6 +110,7 @@ class Pipeline {
 
   Program run() {
     lower();
+    if (request_.signature.mode == Mode::primal) forget_rules();
     Program program{.writes = find_writes()};
     if (options_.sharing == Sharing::watched) each("watch_writes", watch_writes);
     if (options_.optimise) optimise();
@@ -117,6 +120,7 @@ class Pipeline {
       done("differentiate");
       each("promote_variables", promote_variables);
       each("simplify", simplify);
+      forget_rules();
     }
     if (options_.optimise) vectorise();
     finish();
@@ -180,6 +184,13 @@ class Pipeline {
     module_.keep_reachable(request_.boundary.entries);
   }
 
+  void forget_rules() {
+    if (!has_rules_) return;
+    drop_rules(module_, request_.boundary);
+    if (options_.optimise) inline_calls(module_, request_.boundary.entries);
+    done("drop_rules");
+  }
+
   void prove() {
     each("prove_checks", prove_checks);
     each("simplify", simplify);
@@ -236,6 +247,7 @@ class Pipeline {
 
   Options options_;
   Module module_;
+  bool has_rules_;
   Request request_;
   bool returns_errors_ = false;
 };

@@ -6,6 +6,7 @@
 #include "ad/dependence.h"
 #include "ad/zero_fill.h"
 #include "ir/rewrite.h"
+#include "ir/ties.h"
 
 namespace adjoin::ad {
 
@@ -129,6 +130,8 @@ class ReverseSweep {
         reverse_if(*op, twin, b);
       } else if (is_loop(op->code)) {
         reverse_loop(*op, twin, b);
+      } else if (op->is(Opcode::with_pullback)) {
+        reverse_rule(*op, b);
       } else if (op->effect() == Effect::opaque) {
         twin.calls_pullback = true;
         reverse_call(*op, b);
@@ -212,6 +215,26 @@ class ReverseSweep {
     call->symbol = shared_.pullbacks.at(op.symbol)->name;
     for (const std::size_t k : active.parameters) {
       add_to_adjoint(op.operands[k], fn_.make_result(call, op.operands[k]->type), b);
+    }
+  }
+
+  // Calls a custom rule's reverse function, which gives an adjoint for each float argument.
+  void reverse_rule(const Op& tie, Builder& b) {
+    Values operands;
+    for (std::size_t k = 0; Value* shadow : tied_derivatives(tie)) {
+      const Value* result = tie.results[k++];
+      operands.push_back(result->type.is_float() ? adjoint(result, b) : twins_.recall(shadow));
+    }
+    for (Value* argument : tied_arguments(tie)) {
+      const bool is_own_shadow = !shared_.module.is_differentiable(argument->type);
+      operands.push_back(twins_.recall(is_own_shadow ? argument : shadows_(argument)));
+    }
+    extend(operands, twins_.recall(tied_residuals(tie)));
+    Op* call = b.op(Opcode::call, operands);
+    call->symbol = tie.symbol;
+    for (const Value* argument : tied_arguments(tie)) {
+      if (!argument->type.is_float()) continue;
+      add_to_adjoint(argument, fn_.make_result(call, argument->type), b);
     }
   }
 
@@ -306,7 +329,7 @@ class ReverseSweep {
 
 bool needs_reverse(const Op& op, const Primal& primal, bool may_repeat) {
   const ActivityAnalysis& activity = primal.activity;
-  if (op.is(Opcode::dynamic)) return true;
+  if (op.is(Opcode::dynamic) || op.is(Opcode::with_pullback)) return true;
   if (op.is(Opcode::accumulate))
     return activity.is_active(op.operands.back()) && activity.touches_active(op);
   if (op.effect() == Effect::writes) return activity.touches_active(op);

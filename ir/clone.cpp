@@ -56,6 +56,7 @@ void clone_into(const Function& fn, Function& copy) {
 Module clone_module(const Module& module) {
   Module copy;
   copy.layouts = module.layouts;
+  copy.rules = module.rules;
   copy.locations = module.locations;
   for (const auto& fn : module.functions) clone_into(*fn, copy.add_function(fn->name));
   return copy;

@@ -5,6 +5,8 @@
 #include <set>
 #include <utility>
 
+#include "ir/ties.h"
+
 namespace adjoin::ir {
 
 bool Region::ends_in_exit() const { return !ops.empty() && ops.back()->effect() == Effect::exits; }
@@ -99,15 +101,24 @@ Function& Module::add_function(const std::string& name) {
 void Module::keep_reachable(const std::vector<Function*>& entries) {
   std::set<const Function*> reached(entries.begin(), entries.end());
   std::vector<Function*> pending = entries;
+  const auto reach = [&](const std::string& name) {
+    if (Function* callee = find(name); reached.insert(callee).second) pending.push_back(callee);
+  };
+  std::multimap<std::string, std::string> parts;
+  for (const Rule& rule : rules) {
+    for (const std::string& part : {rule.forward, rule.augmented, rule.reverse}) {
+      if (!part.empty()) parts.emplace(rule.function, part);
+    }
+  }
   while (!pending.empty()) {
     const Function* fn = pending.back();
     pending.pop_back();
     walk(fn->body, [&](const Op& op) {
-      if (!op.is(Opcode::call)) return;
-      Function* callee = find(op.symbol);
-      if (reached.insert(callee).second) pending.push_back(callee);
+      if (names_function(op)) reach(op.symbol);
     });
+    for (auto [part, end] = parts.equal_range(fn->name); part != end; ++part) reach(part->second);
   }
+  std::erase_if(rules, [&](const Rule& rule) { return !reached.contains(find(rule.function)); });
   std::erase_if(by_name_, [&](const auto& entry) { return !reached.contains(entry.second); });
   std::erase_if(functions, [&](const auto& fn) { return !reached.contains(fn.get()); });
 }

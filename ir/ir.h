@@ -132,6 +132,7 @@ class Function {
   Region body;  // its arguments are the parameters, and its yields the results
   LocationId location = 0;
   bool never_inline = false;
+  bool is_passive = false;  // the differentiation that is under way leaves it alone
 
   [[nodiscard]] std::vector<Type> result_types() const;
 
@@ -188,16 +189,28 @@ struct Layout {
   [[nodiscard]] const Field* find(const std::string& field) const;
 };
 
+// A custom derivative, as functions of the module. A part that it lacks has no name.
+struct Rule {
+  std::string function;
+  bool is_inactive = false;
+  std::vector<bool> active;  // for each parameter
+  std::string forward;
+  std::string augmented;
+  std::string reverse;
+  LocationId location = 0;
+};
+
 class Module {
  public:
   std::vector<std::unique_ptr<Function>> functions;  // change through the methods below
   std::map<std::string, Layout> layouts;
+  std::vector<Rule> rules;
   std::vector<Location> locations{1};
 
   [[nodiscard]] Function* find(const std::string& name) const;
   // Adds an empty function, called `name` or, if that is taken, something like it.
   Function& add_function(const std::string& name);
-  // Drops every function that `entries` cannot reach.
+  // Drops every function that `entries` cannot reach, by calls or through rules.
   void keep_reachable(const std::vector<Function*>& entries);
 
   LocationId add_location(Location location);

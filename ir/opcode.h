@@ -37,6 +37,7 @@ enum class Effect : std::uint8_t {
   X(convert, "convert", none)                                                                      \
   X(bitcast, "bitcast", view)                 /* may be refused where it stands */                 \
   X(primitive, "primitive", none)             /* written by the primitive's own name */            \
+  X(graft, "graft", none)                     /* a float, and one whose derivative it takes */     \
   X(stop_gradient, "stop_gradient", none)     /* a float */                                        \
   X(tuple, "tuple", none)                     /* members... */                                     \
   X(extract, "extract", none)                 /* #member tuple */                                  \
@@ -80,6 +81,12 @@ enum class Effect : std::uint8_t {
   X(call, "call", opaque)                     /* @function arguments... */                         \
   X(dynamic, "dynamic", opaque)               /* "name" arguments... */                            \
   X(host, "host", opaque)                     /* "name" arguments... */                            \
+  X(foreign, "foreign", opaque)               /* "name" arguments... */                            \
+  X(check_shadow, "check_shadow", opaque)     /* "what it is" reference, shadow */                 \
+  X(covers, "covers", opaque)                 /* the arguments that a rule holds constant */       \
+  X(derivative_of, "derivative_of", opaque)   /* values... */                                      \
+  X(with_derivative, "with_derivative", opaque) /* see ties.h */                                   \
+  X(with_pullback, "with_pullback", opaque)   /* @function; see ties.h */                          \
   X(new_tape, "new_tape", opaque)                                                                  \
   X(push, "push", opaque)                     /* #slot tape, values... */                          \
   X(pop, "pop", opaque)                       /* #slot tape */                                     \
@@ -92,6 +99,7 @@ enum class Effect : std::uint8_t {
 #define ADJOIN_FLAGS(X)                                                                            \
   X(checked, "checked") X(exact, "exact") X(unsigned_, "unsigned") X(reassoc, "reassoc")           \
   X(wrap, "wrap") X(unchecked, "unchecked") X(zeroed, "zeroed") X(scoped, "scoped")                \
+  X(passive, "passive") X(inactive, "inactive") X(linear, "linear")                                \
   X(down, "down") X(cold, "cold") X(reads, "reads") X(caught, "caught")                            \
   X(forward, "forward") X(augmented, "augmented") X(reverse, "reverse") X(watched, "watched")
 // clang-format on

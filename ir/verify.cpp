@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ir/verify/limits.h"
+#include "ir/verify/rules.h"
 #include "ir/verify/types.h"
 #include "ir/verify/typing.h"
 
@@ -282,6 +283,7 @@ class FunctionVerifier {
 void verify_module(const Module& module, Form form) {
   for (const auto& [name, layout] : module.layouts) verify_layout(module, layout);
   for (const auto& fn : module.functions) FunctionVerifier(module, *fn, form).run();
+  verify_rules(module);
 }
 
 }  // namespace

@@ -83,6 +83,8 @@ using Run = int (*)(Context* context, std::byte* frame);
   X(private_shadow, int, Context*, const Site*, const gc::TypeInfo*, std::byte*)                   \
   /* Takes the address and the size of what is about to be written. */                             \
   X(watch, int, Context*, const Site*, std::byte*, std::int64_t)                                   \
+  /* Takes a reference of the type SiteInfo::frame, and its shadow. */                             \
+  X(check_shadow, int, Context*, const Site*, const std::byte*, const std::byte*)                  \
   /* May collect, if the collector is the host's. */                                               \
   X(safepoint, int, Context*, const Site*)                                                         \
   /* May collect. Takes SiteInfo::frame. */                                                        \

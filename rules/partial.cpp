@@ -31,7 +31,7 @@ Slope slope_of(const ir::Op& op, std::size_t k, const Arguments& x, const Term& 
     }
     case Opcode::select:
       return {1, k == 1 ? x[0] : !x[0]};
-    default:  // add and convert
+    default:  // add, convert and graft
       return Term(1);
   }
 }
@@ -40,6 +40,7 @@ Slope slope_of(const ir::Op& op, std::size_t k, const Arguments& x, const Term& 
 
 bool has_partial(const ir::Op& op, std::size_t operand) {
   if (!ir::is_scalar_operation(op) || op.is(Opcode::stop_gradient)) return false;
+  if (op.is(Opcode::graft)) return operand == 1;
   if (!op.result()->type.is_float() || !op.operands[operand]->type.is_float()) return false;
   return !op.is(Opcode::primitive) || rule_of(*op.primitive).partials[operand] != nullptr;
 }

@@ -47,7 +47,7 @@ struct adjoin::jit::Site {
 
   const SiteInfo* info;
   const runtime::Code* code;
-  gc::Record frame;                    // of `host`
+  gc::Record frame;                    // of `host` and `check_shadow`
   mutable runtime::InlineCache cache;  // of `dynamic`
 };
 

@@ -34,6 +34,7 @@ Positions::Positions(ir::Module& module) {
     id = module.add_location({.position = {.line = static_cast<int>(positions_.size())}});
   };
   for (auto& [name, layout] : module.layouts) replace(layout.location);
+  for (ir::Rule& rule : module.rules) replace(rule.location);
   for (const auto& fn : module.functions) {
     replace(fn->location);
     ir::walk(fn->body, [&](ir::Op& op) { replace(op.location); });

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <memory_resource>
 
+#include "gc/reach.h"
 #include "runtime/call.h"
 #include "runtime/invoke.h"
 
@@ -76,6 +77,15 @@ int private_shadow(Context* context, const Site* site, const gc::TypeInfo* type,
 
 int watch(Context* context, const Site* site, std::byte* address, std::int64_t bytes) noexcept {
   return attempt(context, site, [&](Call& call) { call.watch.check(address, bytes); });
+}
+
+int check_shadow(Context* context, const Site* site, const std::byte* primal,
+                 const std::byte* shadow) noexcept {
+  return attempt(context, site, [&](Call& call) {
+    std::pmr::monotonic_buffer_resource arena;
+    gc::Reach(call.collector_if_any(), &arena)
+        .add(site->frame, primal, shadow, 0, site->info->text);
+  });
 }
 
 int safepoint(Context* context, const Site* site) noexcept {
@@ -200,6 +210,7 @@ jit::Routines routines_of(const Session& session) {
           .allocate = allocate,
           .private_shadow = private_shadow,
           .watch = watch,
+          .check_shadow = check_shadow,
           .safepoint = safepoint,
           .host = host,
           .dispatch = dispatch,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/analysis/uses.h"
+#include "ir/ties.h"
 
 namespace adjoin::ir {
 namespace {
@@ -65,6 +66,13 @@ void Effects::summarise() {
     walk(fn->body, [&](const Op& op) {
       if (op.is(Opcode::call)) callers[module_.find(op.symbol)].insert(fn.get());
       own.runs_unseen_code |= ir::writes_world(op);
+      own.ties_memory |= ties_memory(op);
+      if (op.is(Opcode::foreign)) {
+        for (const PlaceId place : origins.touched(op)) {
+          own.reads.insert(place);
+          if (writes_foreign(op)) is_written_[*own.writes.insert(place).first] = true;
+        }
+      }
       if (!is_access(op)) return;
       for (const PlaceId place : origins.touched(op)) {
         if (op.effect() == Effect::writes) is_written_[place] = true;
@@ -92,7 +100,8 @@ void Effects::summarise() {
       outer.reads.insert(inner.reads.begin(), inner.reads.end());
       outer.writes.insert(inner.writes.begin(), inner.writes.end());
       outer.runs_unseen_code |= inner.runs_unseen_code;
-      if (size(outer) != before) pending.push_back(caller);
+      const bool now_ties = inner.ties_memory && !std::exchange(outer.ties_memory, true);
+      if (size(outer) != before || now_ties) pending.push_back(caller);
     }
   }
 }
@@ -107,6 +116,11 @@ FunctionEffects::FunctionEffects(const Effects& module, Function& fn)
       for (const PlaceId place : summary.reads) readers_[place].push_back(&op);
       for (const PlaceId place : summary.writes) writers_[place].push_back(&op);
       if (summary.runs_unseen_code) unseen_.push_back(&op);
+    } else if (op.is(Opcode::foreign)) {
+      for (const PlaceId place : origins_.touched(op)) {
+        readers_[place].push_back(&op);
+        if (writes_foreign(op)) writers_[place].push_back(&op);
+      }
     } else if (is_access(op)) {
       for (const PlaceId place : origins_.touched(op)) {
         if (reads_memory(op)) readers_[place].push_back(&op);

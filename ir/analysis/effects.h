@@ -19,6 +19,7 @@ struct Summary {
   std::set<PlaceId> reads;
   std::set<PlaceId> writes;
   bool runs_unseen_code = false;
+  bool ties_memory = false;  // see ties.h
 };
 
 class FunctionEffects;

@@ -5,6 +5,8 @@
 #include <iterator>
 #include <set>
 
+#include "ir/ties.h"
+
 namespace adjoin::ir {
 namespace {
 
@@ -53,7 +55,9 @@ class Origins::Solver {
       for (const Value* result : entry->body.yields) flow(result, returned_);
     }
     solve();
+    close_shadows();
     publish();
+    publish_unseen_numbers();
   }
 
  private:
@@ -117,7 +121,9 @@ class Origins::Solver {
     Node& contents = place_nodes_.emplace_back();
     // In an open world even a local's contents are the world's, since they joined it when stored.
     const bool holds_outsiders = result_.roots_[root].allocation == nullptr || result_.is_open_;
-    if (moved_value(access)->type.is_reference() && holds_outsiders) {
+    if (root == shadow_root_) {
+      connect(shadows_, contents);
+    } else if (moved_value(access)->type.is_reference() && holds_outsiders) {
       add(contents, {route(result_.roots_[root].argument, key)});
     }
     return entry->second;
@@ -126,6 +132,7 @@ class Origins::Solver {
   void constrain(Op& op) {
     for_each_handover(module_, op, [&](const Value* from, const Value* to) { flow(from, to); });
     if (is_access(op)) return constrain_access(op);
+    if (op.code >= Opcode::foreign && op.code <= Opcode::with_pullback) return constrain_rule(op);
     if (op.is(Opcode::push)) {
       for (std::size_t k = 1; k < op.operands.size(); ++k) {
         flow(op.operands[k], slots_[{op.number, k - 1}]);
@@ -168,6 +175,69 @@ class Origins::Solver {
       // A private shadow is like one more argument, which overlaps as its primal does.
       const int argument = op.is(Opcode::private_shadow) ? private_argument(op) : no_argument;
       add(node(result), {route(argument, "#" + std::to_string(op.id))});
+    }
+  }
+
+  // A foreign call, or one of the operations around a custom rule. Shadows do not exist yet, so the
+  // ones that rules see have one root between them, besides those that rules make.
+  void constrain_rule(const Op& op) {
+    if (op.is(Opcode::foreign)) foreign_calls_.push_back(&op);
+    const auto derive = [&](const Value* primal, const Value* derivative) {
+      if (!primal->type.is_reference()) return;
+      if (!module_.is_differentiable(primal->type)) return flow(primal, derivative);
+      if (shadows_.roots.empty()) {
+        if (!result_.is_open_) shadow_root_ = new_root({.is_stored = true});
+        add(shadows_, {shadow_root_.value_or(world)});
+      }
+      connect(shadows_, node(derivative));
+    };
+    for (std::size_t k = 0; op.is(Opcode::derivative_of) && k < op.results.size(); ++k) {
+      derive(op.operands[k], op.results[k]);
+    }
+    if (!is_tie(op)) return;
+    has_ties_ = true;
+    for (std::size_t k = 0; k < op.results.size(); ++k) {
+      flow(op.operands[k], op.results[k]);
+      if (!module_.is_differentiable(op.results[k]->type)) continue;
+      flow(tied_derivatives(op)[k], result_.is_open_ ? stored_ : made_shadows_);
+    }
+    if (!op.is(Opcode::with_pullback)) return;
+    auto parameter = module_.find(op.symbol)->body.arguments.begin();
+    for (const Value* shadow : tied_derivatives(op)) flow(shadow, *parameter++);
+    for (const Value* argument : tied_arguments(op)) derive(argument, *parameter++);
+    for (const Value* residual : tied_residuals(op)) flow(residual, *parameter++);
+  }
+
+  // A rule may be given any part of a shadow that another made.
+  void close_shadows() {
+    for (std::size_t known = 0; shadow_root_ && known != shadows_.roots.size(); solve()) {
+      known = shadows_.roots.size();
+      add(shadows_, made_shadows_.roots);
+      for (const RootId root : Roots(shadows_.roots)) {
+        for (const PlaceId place : result_.roots_[root].places) {
+          add(shadows_, place_nodes_[place].roots);
+        }
+      }
+    }
+  }
+
+  PlaceId numbers_of(RootId root) {
+    auto [entry, is_new] = place_ids_.try_emplace({root, ""}, result_.places_.size());
+    if (is_new) {
+      result_.places_.push_back({.root = root});
+      result_.roots_[root].places.push_back(entry->second);
+    }
+    return entry->second;
+  }
+
+  // C functions and rules can use memory that no access names, which needs a place all the same.
+  void publish_unseen_numbers() {
+    for (RootId root = 0; has_ties_ && root < result_.roots_.size(); ++root) numbers_of(root);
+    for (const Op* call : foreign_calls_) {
+      std::vector<PlaceId>& touched = result_.touched_[call];
+      for (const Value* operand : call->operands) {
+        for (const RootId root : result_.of(operand)) touched.push_back(numbers_of(root));
+      }
     }
   }
 
@@ -243,6 +313,11 @@ class Origins::Solver {
   Node stored_;
   Node taped_;
   Node returned_;
+  Node shadows_;
+  Node made_shadows_;
+  std::optional<RootId> shadow_root_;
+  bool has_ties_ = false;
+  std::vector<const Op*> foreign_calls_;
   std::deque<Node*> pending_;
   std::vector<const Op*> accesses_;
   std::map<std::pair<int, std::string>, RootId> routes_;

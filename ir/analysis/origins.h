@@ -92,6 +92,9 @@ inline bool writes_world(const Op& op) {
   return op.is(Opcode::dynamic) || (op.is(Opcode::host) && !op.has(Flag::reads));
 }
 
+// A C function touches the arrays that it is given, and nothing else.
+inline bool writes_foreign(const Op& op) { return op.is(Opcode::foreign) && !op.has(Flag::reads); }
+
 // Calls visit(from, to) for each value that `op` only hands on: through a branch, a loop or a call.
 template <class Visit>
 void for_each_handover(const Module& module, const Op& op, const Visit& visit) {

@@ -180,7 +180,7 @@ class Interpreter {
   }
 
   void run_foreign(Frame& frame, const Op& op) {
-    const auto& callback = op.is(Opcode::host) ? environment_.host : environment_.dynamic;
+    const auto& callback = op.is(Opcode::dynamic) ? environment_.dynamic : environment_.host;
     if (!callback) frame.fault(op, "has nothing in the environment to run it");
     Outcome outcome = callback(op, frame.get(op.operands));
     const bool catches = op.has(Flag::caught);
@@ -214,10 +214,10 @@ class Interpreter {
     switch (op.code) {
       case load: case store: case accumulate: case get: case set: run_access(frame, op); break;
       case push: case pop: case reserve: case take: run_tape(frame, op); break;
-      case host: case dynamic: run_foreign(frame, op); break;
+      case host: case dynamic: case foreign: run_foreign(frame, op); break;
       case write: frame.set(op.operands[0], frame.operand(op, 1)); break;
       case check: if (frame.operand(op, 0).integer == 0) throw_failure(frame, op); break;
-      case watch: case safepoint: break;  // they concern the runtime alone
+      case watch: case safepoint: case check_shadow: break;  // they concern the runtime alone
       default: frame.set(op.result(), compute(frame, op));
     }
   }

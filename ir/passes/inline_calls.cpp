@@ -89,7 +89,9 @@ class Inliner {
     bool changed = false;
     rebuild_all(fn, fn.body, [&](Op& op, Builder& b) {
       const Function* callee = op.is(Opcode::call) ? module_.find(op.symbol) : nullptr;
-      if (callee == nullptr || !should_inline(*callee, is_entry)) return b.append(&op);
+      // A flag says how a custom rule's code is to be differentiated, so that call must stay.
+      if (callee == nullptr || op.flags != Flags() || !should_inline(*callee, is_entry))
+        return b.append(&op);
       Cloner cloner(fn);
       for (std::size_t k = 0; k < op.operands.size(); ++k) {
         cloner.map(callee->body.arguments[k], op.operands[k]);

@@ -73,8 +73,10 @@ class ModuleParser {
         read_layout();
       } else if (lexer_.peek().is("func")) {
         read_header();
+      } else if (lexer_.peek().is("rule")) {
+        read_rule();
       } else {
-        lexer_.expected("`func` or `layout`");
+        lexer_.expected("`func`, `layout` or `rule`");
       }
       lexer_.skip_newlines();
     }
@@ -137,6 +139,27 @@ class ModuleParser {
     header.body = lexer_.place();
     headers_.push_back(std::move(header));
     skip_body(name);
+  }
+
+  // The verifier checks that it is complete, and that its functions fit.
+  void read_rule() {
+    const Token& start = lexer_.next();
+    const auto read_name = [&] {
+      return std::string(lexer_.expect(TokenKind::global, "a function's name, such as @f").name());
+    };
+    Rule rule{.function = read_name(), .is_inactive = lexer_.accept("inactive")};
+    if (!rule.is_inactive) {
+      lexer_.expect("(");
+      lexer_.list_until(")", [&] {
+        rule.active.push_back(lexer_.accept("active"));
+        if (!rule.active.back() && !lexer_.accept("const")) lexer_.expected("`active` or `const`");
+      });
+      if (lexer_.accept_below("forward")) rule.forward = read_name();
+      if (lexer_.accept_below("augmented")) rule.augmented = read_name();
+      if (lexer_.accept_below("reverse")) rule.reverse = read_name();
+    }
+    rule.location = read_location(lexer_, module_, start);
+    module_.rules.push_back(std::move(rule));
   }
 
   void skip_body(const Token& name) {

@@ -18,8 +18,9 @@ namespace {
 std::optional<Opcode> opcode_written(std::string_view name) {
   if (name == "try") return Opcode::try_catch;
   const std::optional<Opcode> code = find_opcode(name);
-  const bool internal =
-      code == Opcode::primitive || code == Opcode::try_catch || code == Opcode::try_finally;
+  const bool internal = code == Opcode::primitive || code == Opcode::try_catch ||
+                        code == Opcode::try_finally || code == Opcode::graft ||
+                        (code >= Opcode::covers && code <= Opcode::with_pullback);
   return internal ? std::nullopt : code;
 }
 
@@ -158,7 +159,8 @@ Op* BodyParser::read_opcode() {
     rest.remove_prefix(1);
     const std::string_view part = next_part();
     const std::optional<Flag> flag = find_flag(part);
-    if (!flag) lexer_.fail(word, "there is no flag `." + std::string(part) + "`");
+    const bool internal = flag >= Flag::passive && flag <= Flag::linear;
+    if (!flag || internal) lexer_.fail(word, "there is no flag `." + std::string(part) + "`");
     op->flags.add(*flag);
   }
   return op;

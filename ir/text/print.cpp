@@ -65,6 +65,13 @@ bool needs_arrow(const Op& op) {
   return std::ranges::all_of(op.regions, &Region::ends_in_exit);
 }
 
+std::string location_text(const Module& module, LocationId id, PrintOptions options) {
+  if (!options.locations || !module.locations[id].from_host) return "";
+  const SourcePosition& position = module.position(id);
+  return " at " + string_text(position.file) + ":" + std::to_string(position.line) +
+         (position.column != 0 ? ":" + std::to_string(position.column) : "");
+}
+
 class FunctionPrinter {
  public:
   FunctionPrinter(const Module& module, const Function& fn, PrintOptions options, std::string& out)
@@ -139,12 +146,7 @@ class FunctionPrinter {
     if (const auto found = labels_.find(op); found != labels_.end()) out_ += " " + found->second;
   }
 
-  void print_location(LocationId id) {
-    if (!options_.locations || !module_.locations[id].from_host) return;
-    const SourcePosition& position = module_.position(id);
-    out_ += " at " + string_text(position.file) + ":" + std::to_string(position.line);
-    if (position.column != 0) out_ += ":" + std::to_string(position.column);
-  }
+  void print_location(LocationId id) { out_ += location_text(module_, id, options_); }
 
   void indent(std::size_t depth) { out_.append(2 * depth, ' '); }
 
@@ -256,6 +258,18 @@ class FunctionPrinter {
   std::unordered_map<const Op*, std::string> labels_;
 };
 
+void print_rule(const Module& module, const Rule& rule, PrintOptions options, std::string& out) {
+  std::string list;
+  for (const bool is_active : rule.active) {
+    (list += list.empty() ? "" : ", ") += is_active ? "active" : "const";
+  }
+  out += "\nrule @" + rule.function + (rule.is_inactive ? " inactive" : "(" + list + ")");
+  if (!rule.forward.empty()) out += " forward @" + rule.forward;
+  if (!rule.augmented.empty()) out += " augmented @" + rule.augmented;
+  if (!rule.reverse.empty()) out += " reverse @" + rule.reverse;
+  out += location_text(module, rule.location, options) + "\n";
+}
+
 void print_layout(const Layout& layout, std::string& out) {
   out += "layout @" + layout.name + " size " + std::to_string(layout.size);
   if (const auto& array = layout.array) {
@@ -281,6 +295,7 @@ std::string print(const Module& module, PrintOptions options) {
     if (!out.empty()) out += "\n";
     text::FunctionPrinter(module, *fn, options, out).run();
   }
+  for (const Rule& rule : module.rules) text::print_rule(module, rule, options, out);
   return out;
 }
 

@@ -33,6 +33,7 @@ constexpr TypeClass arrays{"an array", [](const Type& t) { return t.is(TypeKind:
 constexpr TypeClass objects{"an object of a known layout", [](const Type& t) { return t.is(TypeKind::object); }};
 constexpr TypeClass pointers{"an object or `any`", [](const Type& t) { return t.is_pointer(); }};
 constexpr TypeClass references{"an array, an object or `any`", [](const Type& t) { return t.is_reference(); }};
+constexpr TypeClass plain_data{"a scalar or an array of scalars", [](const Type& t) { return (t.is(TypeKind::array) ? t.element() : t).is_scalar(); }};
 constexpr TypeClass storable{"anything but a tape", [](const Type& t) { return !holds_tape(t); }};
 // clang-format on
 
@@ -170,6 +171,7 @@ class Typing {
   Types infer_call();
   Types infer_dynamic();
   Types infer_host();
+  Types infer_foreign();
   void check_slot();
 
   const Module& module_;
@@ -191,7 +193,7 @@ Types Typing::infer() {
     case eq: case ne: alike(equatable, 2); return {boolean};
     case lt: case le: case gt: case ge: alike(numbers, 2); return {boolean};
     case add_overflows: case sub_overflows: case mul_overflows: alike(integers, 2); return {boolean};
-    case scale: return {alike(floats, 2)};
+    case scale: case graft: return {alike(floats, 2)};
     case select: operand(boolean); return {operand(operand())};
     case convert: operand(scalars); return {stated(scalars)};
     case bitcast: return {infer_bitcast()};
@@ -230,6 +232,11 @@ Types Typing::infer() {
     case call: return infer_call();
     case dynamic: return infer_dynamic();
     case host: return infer_host();
+    case foreign: return infer_foreign();
+    case check_shadow: alike(references, 2); return {};
+    case covers: rest(); return {boolean};
+    case derivative_of: return rest();
+    case with_derivative: case with_pullback: rest(); return {stated_.begin(), stated_.end()};
 
     case new_tape: return {TypeKind::tape};
     case push: check_slot(); while (remaining() > 0) operand(storable); return {};
@@ -388,6 +395,12 @@ Types Typing::infer_host() {
   return results;
 }
 
+Types Typing::infer_foreign() {
+  if (op_.symbol.empty() || op_.symbol.find('\0') != std::string::npos) refuse("needs a name");
+  while (remaining() > 0) operand(plain_data);
+  return stated_.empty() ? Types() : Types{stated(scalars)};
+}
+
 void Typing::check_slot() {
   if (op_.number < 0) refuse("needs a slot that is not negative");
   operand(TypeKind::tape);
@@ -403,7 +416,8 @@ Flags flags_of(std::initializer_list<Flag> list) {
 
 bool states_types(Opcode code) {
   return code == convert || code == bitcast || code == inject || code == alloc || code == cast ||
-         code == new_ || code == host || code == pop || code == reserve || code == take;
+         code == new_ || code == host || code == pop || code == reserve || code == take ||
+         code == foreign || code == with_derivative || code == with_pullback;
 }
 
 Types stated_types(const Op& op) {
@@ -433,6 +447,8 @@ Flags allowed_flags(const Op& op) {
     case project: case slice: case cast: case new_: case get: case set: case elements: case watch:
       return Flag::unchecked;
     case for_: return flags_of({Flag::down, Flag::cold});
+    case call: return flags_of({Flag::passive, Flag::inactive, Flag::linear});
+    case foreign: return Flag::reads;
     case host: return flags_of({Flag::reads, Flag::caught});
     case dynamic:
       return flags_of({Flag::caught, Flag::forward, Flag::augmented, Flag::reverse, Flag::watched});

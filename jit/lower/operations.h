@@ -26,6 +26,10 @@ std::function<void()> lower_scoped_alloc(Emitter& emitter, const ir::Op& op);
 void push_word(Emitter& emitter, const ir::Op& op, llvm::Value* tape, llvm::Value* value);
 llvm::Value* pop_pointer(Emitter& emitter, const ir::Op& op, llvm::Value* tape);
 
+// foreign.cpp
+void lower_foreign(Emitter& emitter, const ir::Op& op);
+void lower_check_shadow(Emitter& emitter, const ir::Op& op);
+
 // calls.cpp
 void check_stack_depth(Emitter& emitter, const ir::Function& fn);
 void lower_call(Emitter& emitter, const ir::Op& op);

@@ -1,0 +1,74 @@
+// The part of the activity analysis that concerns custom rules. A rule's code is not looked into:
+// all that it is given may flow to all that it gives or writes.
+#include "ad/activity.h"
+
+#include "ir/ties.h"
+
+namespace adjoin::ad {
+
+using namespace ir;
+
+namespace {
+
+std::vector<bool> reached_from(std::span<Value* const> values, const Module& module,
+                               const Origins& origins) {
+  std::vector<bool> reached(origins.roots().size());
+  for (const Value* value : values) {
+    if (module.is_differentiable(value->type)) origins.mark_reachable(origins.of(value), reached);
+  }
+  return reached;
+}
+
+std::vector<bool> written_by_passive_code(const Module& module, const Origins& origins) {
+  std::vector<bool> is_written(origins.roots().size());
+  for (const auto& fn : module.functions) {
+    if (!fn->is_passive) continue;
+    walk(fn->body, [&](const Op& op) {
+      if (writes_world(op)) is_written[world] = true;
+      if (op.effect() != Effect::writes && !writes_foreign(op)) return;
+      for (const PlaceId place : origins.touched(op))
+        is_written[origins.places()[place].root] = true;
+    });
+  }
+  return is_written;
+}
+
+}  // namespace
+
+std::vector<std::size_t> ActivityAnalysis::connect_ties() {
+  if (ties_.empty()) return {};
+  const std::vector<bool> is_written = written_by_passive_code(module_, origins_);
+  std::vector<std::size_t> hubs;
+  for (const Op* tie : ties_) {
+    const std::size_t hub = hubs.emplace_back(nodes_.size());
+    nodes_.emplace_back();
+    for (const Value* argument : tied_arguments(*tie)) {
+      if (argument->type.is_float() && !argument->is_constant()) connect(node(argument), hub);
+    }
+    for (const Value* result : tie->results) {
+      if (result->type.is_float()) connect(hub, node(result));
+    }
+    const std::vector<bool> given = reached_from(tied_arguments(*tie), module_, origins_);
+    const std::vector<bool> made = reached_from(tie->results, module_, origins_);
+    for (PlaceId place = 0; place < origins_.places().size(); ++place) {
+      const RootId root = origins_.places()[place].root;
+      if (given[root]) connect(place, hub);
+      if (made[root] || (given[root] && is_written[root])) connect(hub, place);
+    }
+  }
+  return hubs;
+}
+
+void ActivityAnalysis::show_shadows_to_rules() {
+  for (const Op* tie : ties_) {
+    Values shown = tie->results;
+    shown.insert(shown.end(), tied_arguments(*tie).begin(), tied_arguments(*tie).end());
+    const std::vector<bool> reached = reached_from(shown, module_, origins_);
+    for (RootId root = 0; root < reached.size(); ++root) {
+      if (reached[root]) is_visible_[root] = true;
+    }
+    if (reached[world]) world_has_nulls_ = false;
+  }
+}
+
+}  // namespace adjoin::ad

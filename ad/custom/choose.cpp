@@ -1,0 +1,269 @@
+// Decides which branch of its switch each call takes, by one activity analysis of them all.
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "ad/custom/rules.h"
+#include "ir/analysis/effects.h"
+#include "ir/clone.h"
+#include "ir/passes/optimise.h"
+#include "ir/rewrite.h"
+#include "ir/ties.h"
+
+namespace adjoin::ad {
+
+using namespace ir;
+
+namespace {
+
+constexpr std::int64_t the_body = -1;
+
+// What a function is run as. Each has a copy for each, since analyses do not tell callers apart.
+enum class Role : std::uint8_t {
+  usual,
+  linear,  // within a forward rule that is being transposed, where doing so again might never end
+  passive,
+};
+
+template <class Predicate>
+bool has_op(const Function& fn, const Predicate& is_wanted) {
+  bool found = false;
+  walk(fn.body, [&](const Op& op) { found |= is_wanted(op); });
+  return found;
+}
+
+template <class Predicate>
+bool has_op(const Module& module, const Predicate& is_wanted) {
+  return std::ranges::any_of(module.functions,
+                             [&](const auto& fn) { return has_op(*fn, is_wanted); });
+}
+
+bool is_test(const Op& op) { return op.is(Opcode::covers); }
+bool belongs_to_rule(const Op& op) { return is_test(op) || is_passive_call(op); }
+bool is_mark(const Op& op) {
+  return op.is(Opcode::graft) || op.is(Opcode::derivative_of) || is_tie(op) ||
+         op.has(Flag::passive);
+}
+
+// Replaces each test for which `answer` gives a bool.
+template <class Answer>
+void settle(Function& fn, const Answer& answer) {
+  Substitution substitution;
+  rebuild_all(fn, fn.body, [&](Op& op, Builder& b) {
+    const std::optional<bool> holds = is_test(op) ? answer(op) : std::optional<bool>();
+    if (!holds) return b.append(&op);
+    substitution.replace(op.result(), fn.boolean(*holds));
+  });
+  substitution.apply(fn.body);
+  simplify(fn);
+}
+
+void take_branch(Function& fn, std::int64_t number) {
+  settle(fn, [&](const Op& test) { return std::optional(test.number == number); });
+  walk(fn.body, [](Op& op) { op.flags.remove(Flag::linear); });
+  fn.never_inline = false;
+}
+
+class Chooser {
+ public:
+  Chooser(Module& module, const Boundary& boundary, Mode mode)
+      : module_(module), boundary_(boundary), pristine_(clone_module(module)), mode_(mode) {}
+
+  void run(const EntryActivity& entry) {
+    for (const auto& fn : module_.functions) {
+      origins_[fn->name] = fn->name;
+      pending_.emplace_back(fn.get(), Role::usual);
+    }
+    assign_roles();
+    module_.keep_reachable(boundary_.entries);
+    std::erase_if(copies_, [&](const auto& copy) { return module_.find(copy.second) == nullptr; });
+
+    std::map<std::pair<std::string, std::int64_t>, Function*> branches;
+    for (const auto& [site, number] : choose(entry)) {
+      if (!number) {
+        site->symbol = copy_of(origins_.at(site->symbol), Role::passive);
+        site->flags.add(Flag::passive);
+        continue;
+      }
+      Function*& branch = branches[{site->symbol, *number}];
+      if (branch == nullptr) branch = &module_.add_function(site->symbol + ".branch");
+      site->symbol = branch->name;
+    }
+    assign_roles();
+    for (const auto& [choice, branch] : branches) {
+      clone_into(*module_.find(choice.first), *branch);
+      take_branch(*branch, choice.second);
+    }
+    module_.keep_reachable(boundary_.entries);
+    inline_calls(module_, boundary_.entries);
+  }
+
+ private:
+  std::string copy_of(const std::string& name, Role role) {
+    std::string& copy = copies_[{name, role}];
+    if (!copy.empty()) return copy;
+    Function& fn = module_.add_function(name + (role == Role::passive ? ".passive" : ".linear"));
+    clone_into(*pristine_.find(name), fn);
+    fn.is_passive = role == Role::passive;
+    origins_[fn.name] = name;
+    pending_.emplace_back(&fn, role);
+    return copy = fn.name;
+  }
+
+  [[nodiscard]] bool serves(Service service, Role role) const {
+    if (mode_ == Mode::forward) return service == Service::forward;
+    return service == Service::reverse || (service == Service::transposed && role == Role::usual);
+  }
+
+  void assign_roles() {
+    while (!pending_.empty()) {
+      const auto [fn, role] = pending_.back();
+      pending_.pop_back();
+      if (role != Role::passive && has_op(*fn, is_test)) {
+        settle(*fn, [&](const Op& test) {
+          return serves(service_of(test), role) ? std::nullopt : std::optional(false);
+        });
+      }
+      walk(fn->body, [&](Op& op) {
+        if (!names_function(op)) return;
+        Role inner = op.has(Flag::linear) ? std::max(role, Role::linear) : role;
+        if (is_passive_call(op) || op.is(Opcode::with_pullback)) inner = Role::passive;
+        if (inner != Role::usual) op.symbol = copy_of(op.symbol, inner);
+      });
+    }
+  }
+
+  // For each call of a switch, its branch; or nothing, if it has no derivative to work out.
+  std::vector<std::pair<Op*, std::optional<std::int64_t>>> choose(const EntryActivity& entry) {
+    const Effects effects(module_, boundary_);
+    const ActivityAnalysis activity(module_, effects.origins, *boundary_.entries.front(), entry);
+    std::set<std::string> switches;
+    for (const auto& fn : module_.functions) {
+      if (has_op(*pristine_.find(origins_.at(fn->name)), is_test)) switches.insert(fn->name);
+    }
+    std::vector<std::pair<Op*, std::optional<std::int64_t>>> choices;
+    for (const auto& fn : module_.functions) {
+      if (fn->is_passive) continue;
+      rebuild_all(*fn, fn->body, [&](Op& op, Builder& b) {
+        if (op.has(Flag::inactive) && writes_active(op, effects, activity)) refuse_inactive(b);
+        b.append(&op);
+        if (!op.is(Opcode::call) || !switches.contains(op.symbol)) return;
+        choices.emplace_back(&op, std::nullopt);
+        if (!is_idle(op, activity)) choices.back().second = first_to_cover(op, effects, activity);
+      });
+    }
+    return choices;
+  }
+
+  static bool is_idle(const Op& call, const ActivityAnalysis& activity) {
+    const auto is_involved = [&](const Value* operand) {
+      if (!activity.has_shadow(operand)) return false;
+      return activity.is_varied(operand) || operand->type.is_pointer() ||
+             holds_references(operand->type.element());
+    };
+    const auto is_varied = [&](const Value* value) { return activity.is_varied(value); };
+    const bool is_given_any = std::ranges::any_of(call.operands, is_varied);
+    return std::ranges::none_of(call.operands, is_involved) &&
+           std::ranges::none_of(call.results, [&](const Value* result) {
+             return activity.has_shadow(result) || (is_given_any && activity.is_active(result));
+           });
+  }
+
+  std::int64_t first_to_cover(const Op& call, const Effects& effects,
+                              const ActivityAnalysis& activity) {
+    const Function& fn = *module_.find(call.symbol);
+    const Values& parameters = fn.body.arguments;
+    const auto is_varied = [&](const Value* parameter) {
+      const auto found = std::ranges::find(parameters, parameter);
+      return found != parameters.end() &&
+             activity.is_varied(call.operands[found - parameters.begin()]);
+    };
+    std::set<std::int64_t> covering;
+    walk(fn.body, [&](const Op& op) {
+      if (is_test(op) && std::ranges::none_of(op.operands, is_varied)) covering.insert(op.number);
+      if (op.has(Flag::linear) && !leaves_copies_alone(op, fn, effects)) covering.erase(op.number);
+    });
+    return covering.empty() ? the_body : *covering.begin();
+  }
+
+  static std::vector<bool> reached_from(const Values& values, const Origins& origins) {
+    std::vector<bool> reached(origins.roots().size());
+    for (const Value* value : values) origins.mark_reachable(origins.of(value), reached);
+    return reached;
+  }
+
+  // A rule that is transposed gets copies of its arguments, so it must not write or return them.
+  [[nodiscard]] bool leaves_copies_alone(const Op& call, const Function& in,
+                                         const Effects& effects) const {
+    Values copies = call.operands;
+    std::erase_if(copies, [](const Value* value) { return value->op == nullptr; });
+    const std::vector<bool> is_copy = reached_from(copies, effects.origins);
+    const Summary& summary = effects.summary(call);
+    if (summary.runs_unseen_code && is_copy[world]) return false;
+    for (const PlaceId place : summary.writes) {
+      if (is_copy[effects.origins.places()[place].root]) return false;
+    }
+    // The call gives the switch's results, and a tangent for each. Under `try`, both add an error.
+    const auto primals = std::span(call.results).first(call.results.size() - in.body.yields.size());
+    return std::ranges::none_of(primals, [&](const Value* result) {
+      return module_.is_differentiable(result->type) &&
+             std::ranges::any_of(effects.origins.of(result), [&](RootId r) { return is_copy[r]; });
+    });
+  }
+
+  // The world is exempt, since what may be in it is only a guess.
+  static bool writes_active(const Op& call, const Effects& effects,
+                            const ActivityAnalysis& activity) {
+    const std::vector<bool> is_given = reached_from(call.operands, effects.origins);
+    return std::ranges::any_of(effects.summary(call).writes, [&](PlaceId place) {
+      const RootId root = effects.origins.places()[place].root;
+      return root != world && is_given[root] && activity.is_active(place);
+    });
+  }
+
+  static void refuse_inactive(Builder& b) {
+    b.when(b.function().boolean(true), [](Builder& reached) {
+      reached.op(Opcode::unsupported, {})->symbol =
+          "cannot differentiate this call: its rule says that it is inactive, but it writes memory "
+          "that has a derivative. Give it a forward or reverse rule, or none";
+    });
+  }
+
+  Module& module_;
+  const Boundary& boundary_;
+  const Module pristine_;
+  Mode mode_;
+  std::vector<std::pair<Function*, Role>> pending_;
+  std::map<std::pair<std::string, Role>, std::string> copies_;
+  std::map<std::string, std::string> origins_;  // each function's name in `pristine_`
+};
+
+}  // namespace
+
+void choose_rules(Module& module, const Boundary& boundary, const EntryActivity& activity,
+                  Mode mode) {
+  if (has_op(module, belongs_to_rule)) Chooser(module, boundary, mode).run(activity);
+}
+
+void finish_rules(Module& module) {
+  for (const auto& fn : module.functions) {
+    if (std::exchange(fn->is_passive, false) || !has_op(*fn, is_mark)) continue;
+    Substitution substitution;
+    rebuild_all(*fn, fn->body, [&](Op& op, Builder& b) {
+      op.flags.remove(Flag::passive);
+      if (!is_mark(op)) return b.append(&op);
+      substitution.replace(op.results, op.operands);
+    });
+    substitution.apply(fn->body);
+  }
+}
+
+void drop_rules(Module& module, const Boundary& boundary) {
+  for (const auto& fn : module.functions) {
+    if (has_op(*fn, is_test)) take_branch(*fn, the_body);
+    walk(fn->body, [](Op& op) { op.flags.remove(Flag::inactive); });
+  }
+  module.keep_reachable(boundary.entries);
+}
+
+}  // namespace adjoin::ad

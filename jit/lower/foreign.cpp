@@ -1,0 +1,70 @@
+// Lowers a call of a C function, and the check of a shadow that a custom rule made.
+#include "jit/lower/operations.h"
+
+namespace adjoin::jit {
+namespace {
+
+using llvm::Value;
+
+// C sees only a pointer, so the elements must lie as `alloc` would have put them.
+Value* dense_data(Emitter& emitter, const ir::Op& op, const ir::Value* array) {
+  llvm::IRBuilder<>& builder = emitter.builder;
+  const ir::Type& type = array->type;
+  const Parts parts = emitter.use(array);
+  Value* has_gaps = builder.getFalse();
+  Value* is_empty = builder.getFalse();
+  Value* step = emitter.unit.integer(type.element().size());
+  for (int k = 0; k < type.rank(); ++k) {
+    const int axis = type.unit_axis() == 0 ? k : type.rank() - 1 - k;
+    Value* size = parts[part::size(axis)];
+    Value* matters = builder.CreateICmpSGT(size, emitter.unit.integer(1));
+    Value* differs = builder.CreateICmpNE(parts[part::stride(type, axis)], step);
+    has_gaps = builder.CreateOr(has_gaps, builder.CreateAnd(matters, differs));
+    is_empty = builder.CreateOr(is_empty, builder.CreateIsNull(size));
+    step = builder.CreateMul(step, size);
+  }
+  emitter.rarely(builder.CreateAnd(has_gaps, builder.CreateNot(is_empty)), [&] {
+    emitter.fail(
+        site_of(op, ADJOIN_UNSUPPORTED,
+                "the C function \"" + op.symbol +
+                    "\" is given an array whose elements are not contiguous: pass a copy"));
+  });
+  return parts[part::data];
+}
+
+}  // namespace
+
+void lower_foreign(Emitter& emitter, const ir::Op& op) {
+  llvm::IRBuilder<>& builder = emitter.builder;
+  Parts arguments;
+  for (const ir::Value* operand : op.operands) {
+    const ir::Type& type = operand->type;
+    Value* argument = type.is_scalar() ? emitter.scalar(operand) : dense_data(emitter, op, operand);
+    if (type.is_scalar() && type.bits() < 32) {  // as C promotes them
+      argument = builder.CreateIntCast(argument, builder.getInt32Ty(), type.is_integer());
+    }
+    arguments.push_back(argument);
+  }
+  if (op.results.empty()) {
+    emitter.unit.foreign(op.symbol, builder.getVoidTy(), arguments);
+  } else if (const ir::Type& type = op.result()->type; type.is(ir::TypeKind::boolean)) {
+    Value* byte = emitter.unit.foreign(op.symbol, builder.getInt8Ty(), arguments);
+    emitter.define(op.result(), {builder.CreateIsNotNull(byte)});
+  } else {
+    emitter.define(op.result(),
+                   {emitter.unit.foreign(op.symbol, emitter.unit.scalar_type(type), arguments)});
+  }
+}
+
+void lower_check_shadow(Emitter& emitter, const ir::Op& op) {
+  SiteInfo site = site_of(op);
+  site.frame = op.operands.front()->type;
+  const std::int64_t size = size_in_words(site.frame) * word;
+  Value* primal = emitter.scratch(2 * size);
+  Value* shadow = emitter.unit.at(primal, size);
+  emitter.unit.store_leaf(emitter.use(op.operands[0]), primal);
+  emitter.unit.store_leaf(emitter.use(op.operands[1]), shadow);
+  emitter.call_routine("check_shadow", site, {primal, shadow});
+}
+
+}  // namespace adjoin::jit
