@@ -46,7 +46,8 @@ void ActivityAnalysis::add_edges(const Op& op) {
   const auto flow = [&](const Value* from, const Value* to) {
     if (from->type.is_float() && !from->is_constant()) connect(node(from), node(to));
   };
-  if (is_tie(op)) ties_.push_back(&op);
+  if (is_tie(op)) ties_.emplace_back(&op, passive_call_);
+  if (op.has(Flag::passive)) passive_call_ = &op;
   if (!is_passive_call(op)) for_each_handover(module_, op, flow);
   dispatches_ |= op.is(Opcode::dynamic);
   if (op.effect() == Effect::writes) writes_.push_back(&op);

@@ -74,7 +74,9 @@ class ActivityAnalysis {
   std::vector<Node> nodes_;
   std::unordered_map<const ir::Value*, std::size_t> value_nodes_;
   std::vector<const ir::Op*> writes_;
-  std::vector<const ir::Op*> ties_;
+  // Each tie, with the call of its rule, which is the last passive one before it.
+  std::vector<std::pair<const ir::Op*, const ir::Op*>> ties_;
+  const ir::Op* passive_call_ = nullptr;
   // For each root.
   std::vector<bool> is_given_;    // it comes with a shadow
   std::vector<bool> is_visible_;  // its shadow reaches the caller

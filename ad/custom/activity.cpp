@@ -2,6 +2,9 @@
 // all that it is given may flow to all that it gives or writes.
 #include "ad/activity.h"
 
+#include <map>
+#include <set>
+
 #include "ir/ties.h"
 
 namespace adjoin::ad {
@@ -19,15 +22,23 @@ std::vector<bool> reached_from(std::span<Value* const> values, const Module& mod
   return reached;
 }
 
-std::vector<bool> written_by_passive_code(const Module& module, const Origins& origins) {
+// The roots that a function, or any that it calls, can write.
+std::vector<bool> written_by(const std::string& name, const Module& module,
+                             const Origins& origins) {
   std::vector<bool> is_written(origins.roots().size());
-  for (const auto& fn : module.functions) {
-    if (!fn->is_passive) continue;
-    walk(fn->body, [&](const Op& op) {
+  std::set<std::string> seen{name};
+  for (std::vector<std::string> pending{name}; !pending.empty();) {
+    const Function& fn = *module.find(pending.back());
+    pending.pop_back();
+    walk(fn.body, [&](const Op& op) {
+      if (names_function(op) && !is_tie(op) && seen.insert(op.symbol).second) {
+        pending.push_back(op.symbol);
+      }
       if (writes_world(op)) is_written[world] = true;
       if (op.effect() != Effect::writes && !writes_foreign(op)) return;
-      for (const PlaceId place : origins.touched(op))
+      for (const PlaceId place : origins.touched(op)) {
         is_written[origins.places()[place].root] = true;
+      }
     });
   }
   return is_written;
@@ -36,10 +47,11 @@ std::vector<bool> written_by_passive_code(const Module& module, const Origins& o
 }  // namespace
 
 std::vector<std::size_t> ActivityAnalysis::connect_ties() {
-  if (ties_.empty()) return {};
-  const std::vector<bool> is_written = written_by_passive_code(module_, origins_);
+  std::map<std::string, std::vector<bool>> writes;
   std::vector<std::size_t> hubs;
-  for (const Op* tie : ties_) {
+  for (const auto& [tie, call] : ties_) {
+    std::vector<bool>& is_written = writes[call->symbol];
+    if (is_written.empty()) is_written = written_by(call->symbol, module_, origins_);
     const std::size_t hub = hubs.emplace_back(nodes_.size());
     nodes_.emplace_back();
     for (const Value* argument : tied_arguments(*tie)) {
@@ -60,7 +72,7 @@ std::vector<std::size_t> ActivityAnalysis::connect_ties() {
 }
 
 void ActivityAnalysis::show_shadows_to_rules() {
-  for (const Op* tie : ties_) {
+  for (const auto& [tie, call] : ties_) {
     Values shown = tie->results;
     shown.insert(shown.end(), tied_arguments(*tie).begin(), tied_arguments(*tie).end());
     const std::vector<bool> reached = reached_from(shown, module_, origins_);

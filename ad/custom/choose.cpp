@@ -1,6 +1,7 @@
 // Decides which branch of its switch each call takes, by one activity analysis of them all.
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <set>
 
 #include "ad/custom/rules.h"
@@ -62,6 +63,20 @@ void take_branch(Function& fn, std::int64_t number) {
   settle(fn, [&](const Op& test) { return std::optional(test.number == number); });
   walk(fn.body, [](Op& op) { op.flags.remove(Flag::linear); });
   fn.never_inline = false;
+}
+
+// A module of that function, which comes first, and of all that it reaches.
+Module extract(const Module& module, const std::string& name) {
+  Module part;
+  part.layouts = module.layouts;
+  clone_into(*module.find(name), part.add_function(name));
+  for (std::size_t next = 0; next < part.functions.size(); ++next) {
+    walk(part.functions[next]->body, [&](const Op& op) {
+      if (!names_function(op) || part.find(op.symbol) != nullptr) return;
+      clone_into(*module.find(op.symbol), part.add_function(op.symbol));
+    });
+  }
+  return part;
 }
 
 class Chooser {
@@ -149,7 +164,7 @@ class Chooser {
         b.append(&op);
         if (!op.is(Opcode::call) || !switches.contains(op.symbol)) return;
         choices.emplace_back(&op, std::nullopt);
-        if (!is_idle(op, activity)) choices.back().second = first_to_cover(op, effects, activity);
+        if (!is_idle(op, activity)) choices.back().second = first_to_cover(op, activity);
       });
     }
     return choices;
@@ -169,8 +184,7 @@ class Chooser {
            });
   }
 
-  std::int64_t first_to_cover(const Op& call, const Effects& effects,
-                              const ActivityAnalysis& activity) {
+  std::int64_t first_to_cover(const Op& call, const ActivityAnalysis& activity) {
     const Function& fn = *module_.find(call.symbol);
     const Values& parameters = fn.body.arguments;
     const auto is_varied = [&](const Value* parameter) {
@@ -181,40 +195,55 @@ class Chooser {
     std::set<std::int64_t> covering;
     walk(fn.body, [&](const Op& op) {
       if (is_test(op) && std::ranges::none_of(op.operands, is_varied)) covering.insert(op.number);
-      if (op.has(Flag::linear) && !leaves_copies_alone(op, fn, effects)) covering.erase(op.number);
+      if (op.has(Flag::linear) && !can_transpose(op, fn)) covering.erase(op.number);
     });
     return covering.empty() ? the_body : *covering.begin();
   }
 
-  static std::vector<bool> reached_from(const Values& values, const Origins& origins) {
-    std::vector<bool> reached(origins.roots().size());
-    for (const Value* value : values) origins.mark_reachable(origins.of(value), reached);
-    return reached;
+  bool can_transpose(const Op& call, const Function& in) {
+    const auto [answer, is_new] = can_transpose_.try_emplace(&call);
+    if (is_new) answer->second = leaves_copies_alone(call, in);
+    return answer->second;
   }
 
   // A rule that is transposed gets copies of its arguments, so it must not write or return them.
-  [[nodiscard]] bool leaves_copies_alone(const Op& call, const Function& in,
-                                         const Effects& effects) const {
-    Values copies = call.operands;
-    std::erase_if(copies, [](const Value* value) { return value->op == nullptr; });
-    const std::vector<bool> is_copy = reached_from(copies, effects.origins);
-    const Summary& summary = effects.summary(call);
-    if (summary.runs_unseen_code && is_copy[world]) return false;
-    for (const PlaceId place : summary.writes) {
-      if (is_copy[effects.origins.places()[place].root]) return false;
+  // It is analysed alone, so that the answer does not depend on the code around it.
+  [[nodiscard]] bool leaves_copies_alone(const Op& call, const Function& in) const {
+    const auto is_copy = [&](int k) {
+      return call.operands[k]->op != nullptr && call.operands[k]->type.is_reference();
+    };
+    Boundary boundary{.arguments = std::vector<int>(call.operands.size())};
+    std::iota(boundary.arguments.begin(), boundary.arguments.end(), 0);
+    if (std::ranges::none_of(boundary.arguments, is_copy)) return true;
+    const Module alone = extract(pristine_, origins_.at(call.symbol));
+    boundary.entries = {alone.functions.front().get()};
+    const Effects effects(alone, boundary);
+    const Origins& origins = effects.origins;
+    const auto is_in_copy = [&](RootId root) {
+      const int argument = origins.roots()[root].argument;
+      return root == world || (argument != no_argument && is_copy(argument));
+    };
+    for (PlaceId place = 0; place < origins.places().size(); ++place) {
+      if (effects.is_ever_written(place) && is_in_copy(origins.places()[place].root)) return false;
     }
-    // The call gives the switch's results, and a tangent for each. Under `try`, both add an error.
-    const auto primals = std::span(call.results).first(call.results.size() - in.body.yields.size());
-    return std::ranges::none_of(primals, [&](const Value* result) {
-      return module_.is_differentiable(result->type) &&
-             std::ranges::any_of(effects.origins.of(result), [&](RootId r) { return is_copy[r]; });
-    });
+    // It gives the switch's results, and a tangent for each. Under `try`, both add an error.
+    const Values& yields = boundary.entries.front()->body.yields;
+    const auto is_argument = [&](const Value* result) {
+      return alone.is_differentiable(result->type) &&
+             std::ranges::any_of(origins.of(result), is_in_copy);
+    };
+    return !effects.writes_world() &&
+           std::ranges::none_of(std::span(yields).first(yields.size() - in.body.yields.size()),
+                                is_argument);
   }
 
   // The world is exempt, since what may be in it is only a guess.
   static bool writes_active(const Op& call, const Effects& effects,
                             const ActivityAnalysis& activity) {
-    const std::vector<bool> is_given = reached_from(call.operands, effects.origins);
+    std::vector<bool> is_given(effects.origins.roots().size());
+    for (const Value* operand : call.operands) {
+      effects.origins.mark_reachable(effects.origins.of(operand), is_given);
+    }
     return std::ranges::any_of(effects.summary(call).writes, [&](PlaceId place) {
       const RootId root = effects.origins.places()[place].root;
       return root != world && is_given[root] && activity.is_active(place);
@@ -235,6 +264,7 @@ class Chooser {
   Mode mode_;
   std::vector<std::pair<Function*, Role>> pending_;
   std::map<std::pair<std::string, Role>, std::string> copies_;
+  std::map<const Op*, bool> can_transpose_;
   std::map<std::string, std::string> origins_;  // each function's name in `pristine_`
 };
 

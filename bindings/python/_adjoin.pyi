@@ -75,6 +75,9 @@ def view(
 def zeros_like(array: NDArray[Any], /) -> NDArray[Any]:
     """Dense, aligned to 64 bytes, and with the same unit axis."""
 
+def bind_function(name: str, address: int, /) -> bool:
+    """False if the name is bound to another address."""
+
 def read(address: int, size: int, /) -> bytes: ...
 def write(address: int, data: bytes, /) -> None: ...
 def cache_stats() -> tuple[int, int, int, int, int]:

@@ -18,6 +18,8 @@ from adjoin._activities import (
 )
 from adjoin._autodiff import autodiff, autodiff_thunk
 from adjoin._bundles import Bundle, load_bundle, precompile
+from adjoin._check import check_grads
+from adjoin._custom import custom_jvp, custom_vjp, stop_gradient
 from adjoin._errors import AdjoinError, UnsupportedError
 from adjoin._runtime.call import reused_plans
 from adjoin._transforms import grad, jit, jvp, make_zero, value_and_grad, vjp
@@ -41,12 +43,16 @@ __all__ = [
     "autodiff",
     "autodiff_thunk",
     "cache_stats",
+    "check_grads",
+    "custom_jvp",
+    "custom_vjp",
     "grad",
     "jit",
     "jvp",
     "load_bundle",
     "make_zero",
     "precompile",
+    "stop_gradient",
     "value_and_grad",
     "vjp",
 ]

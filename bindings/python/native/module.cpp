@@ -56,6 +56,18 @@ Owner retain(std::uintptr_t owner) {
   return Owner{.handle{std::bit_cast<void*>(owner), {}}};
 }
 
+bool bind_function(const char* name, std::uintptr_t address) {
+  adjoin_error* error = nullptr;
+  const adjoin_status status = adjoin_session_bind_function(
+      session(), name, std::bit_cast<adjoin_function>(address), &error);
+  if (status == ADJOIN_MISUSE && address != 0) {
+    adjoin_error_free(error);
+    return false;
+  }
+  raise_unless_ok(status, error);
+  return true;
+}
+
 nb::bytes read(std::uintptr_t address, std::size_t size) {
   return nb::bytes(std::bit_cast<const void*>(address), size);
 }
@@ -81,6 +93,7 @@ void define(nb::module_& module) {
   nb::class_<Thunk>(module, "Thunk")
       .def(nb::init<const Method&, int, std::uint32_t, Numbers, Numbers, Formats, Formats>())
       .def("call", &Thunk::call, nb::arg(), nb::arg().none(), nb::arg());
+  module.def("bind_function", bind_function);
   module.def("read", read);
   module.def("write", write);
   module.def("version", adjoin_version);

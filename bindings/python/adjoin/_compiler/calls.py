@@ -11,14 +11,23 @@ from collections.abc import Callable, Sequence
 from types import MethodType
 from typing import Any, Final, NoReturn
 
-from adjoin._compiler import construction, exceptions, names, objects, prelude, statements
+from adjoin._compiler import (
+    construction,
+    custom,
+    exceptions,
+    foreign,
+    names,
+    objects,
+    prelude,
+    statements,
+)
 from adjoin._compiler.arguments import bind
 from adjoin._compiler.code import Code, Diverged, Lines, identifier
 from adjoin._compiler.control import NO_VALUE, NOTHING, Block, all_cases, cases, join_types
 from adjoin._compiler.conversions import convert
 from adjoin._compiler.frame import Frame, Location
 from adjoin._compiler.intrinsics import FUNCTIONS, METHODS, Intrinsic
-from adjoin._compiler.kinds import BuiltinMethod, Closure, Partial
+from adjoin._compiler.kinds import BuiltinMethod, CFunction, Closure, Custom, Partial
 from adjoin._compiler.lattice import generalise
 from adjoin._compiler.places import Default
 from adjoin._compiler.program import Instance, is_cell
@@ -57,6 +66,10 @@ def _call(f: Frame, callee: Value, arguments: Sequence[Value], keywords: dict[st
             return _call_intrinsic(f, kind.name, known, [*parts, *arguments], keywords)
         if isinstance(kind, Closure):
             return _call_closure(f, kind, parts, arguments, keywords)
+        if isinstance(kind, Custom):
+            return custom.call(f, callee, arguments, keywords)
+        if isinstance(kind, CFunction):
+            return foreign.call(f, kind, arguments, keywords)
         if isinstance(kind, Partial):
             end = len(parts) - len(kind.keywords)
             given = dict(zip(kind.keywords, parts[end:], strict=True))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -39,6 +40,27 @@ class Partial:
 
     keywords: tuple[str, ...]
     cls: ClassVar[type] = functools.partial
+
+
+@dataclass(frozen=True)
+class Custom:
+    """A `custom_vjp` or `custom_jvp`. Its members are the function, and what `rule` was given."""
+
+    cls: type
+    rule: str  # the method that defined it, or "" if none has
+    nondiff: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class CFunction:
+    """A ctypes function. It has no members: `name` is bound to its address."""
+
+    name: str
+    # A number's `dtype.str`, or an ndpointer's dtype, rank, shape and flags.
+    parameters: tuple[str | tuple[Any, ...], ...]
+    result: str | None
+    obstacle: str = ""  # why it cannot be called, if it cannot
+    cls: ClassVar[type] = ctypes._CFuncPtr  # type: ignore[attr-defined]
 
 
 @dataclass(frozen=True)

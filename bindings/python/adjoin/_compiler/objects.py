@@ -1,5 +1,6 @@
 """Attributes, methods and classes."""
 
+import ctypes
 import dataclasses
 import enum
 import functools
@@ -13,7 +14,7 @@ from adjoin._compiler import arrays, exceptions, names
 from adjoin._compiler.control import NO_VALUE, cases, unless_unbound
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.intrinsics import METHODS
-from adjoin._compiler.kinds import BuiltinMethod, Caught
+from adjoin._compiler.kinds import BuiltinMethod, Caught, Custom
 from adjoin._compiler.places import Attribute, ClassAttribute, Global
 from adjoin._compiler.records import get_field, record_of, set_field
 from adjoin._compiler.types import (
@@ -77,7 +78,14 @@ def special_method(f: Frame, value: Value, name: str) -> Value | None:
     if not is_instance(value):
         return None
     entry = class_entry(f, class_of(value.type).__mro__, name)
-    return f.struct(MethodType, [entry, value]) if isinstance(entry.type, Function) else None
+    return f.struct(MethodType, [entry, value]) if _is_method(entry) else None
+
+
+def _is_method(entry: Value) -> bool:
+    type_ = entry.type
+    return isinstance(type_, Function) or (
+        isinstance(type_, Struct) and isinstance(type_.kind, Custom)
+    )
 
 
 def _is(entry: Value, kind: type) -> bool:
@@ -96,7 +104,7 @@ def _bind(f: Frame, entry: Value, instance: Value | None, cls: type) -> Value:
         return entry
     if _is(entry, property):
         return f.call(f.parts(entry)[0], [instance])
-    if isinstance(entry.type, Function) or class_of(entry.type) is WrapperDescriptorType:
+    if _is_method(entry) or class_of(entry.type) is WrapperDescriptorType:
         return f.struct(MethodType, [entry, instance])
     if hasattr(class_of(entry.type), "__get__"):
         f.refuse(f"the use of a {entry.type.name}", "Use a method, a property or an attribute.")
@@ -192,6 +200,8 @@ def _is_users(cls: object) -> bool:
 def _static_attribute(f: Frame, owner: object, name: str) -> Value:
     if isinstance(owner, ModuleType):
         return names.module_attribute(f, owner, name)
+    if isinstance(owner, ctypes.CDLL):
+        return f.read(Attribute(name, Static.of(owner)))
     if isinstance(owner, type) and _is_users(owner):
         if name == "__name__":
             return f.string(owner.__name__)

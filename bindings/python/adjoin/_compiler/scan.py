@@ -1,5 +1,6 @@
 """Finds the types of the values that come from Python. It runs at every call."""
 
+import ctypes
 import enum
 import functools
 import itertools
@@ -18,7 +19,8 @@ from typing import Any, Final
 import numpy as np
 
 import _adjoin
-from adjoin._compiler.kinds import Partial
+from adjoin._compiler import c_functions
+from adjoin._compiler.kinds import CFunction, Custom, Partial
 from adjoin._compiler.places import Variable
 from adjoin._compiler.types import (
     BOOL,
@@ -36,6 +38,7 @@ from adjoin._compiler.types import (
     Struct,
     Type,
 )
+from adjoin._custom import custom_jvp, custom_vjp
 from adjoin._objects import DTYPES, MISSING, contents, is_container, is_library, is_tuple_class
 
 ITEM: Final = "item"  # the field that stands for all the items of a list
@@ -55,7 +58,7 @@ _BY_CLASS: Final[dict[type, Type]] = {
 } | {dtype.type: Scalar.of(dtype) for dtype in DTYPES.values()}
 _STATIC_CLASSES: Final = (
     *(type, ModuleType, enum.Enum, type(...), MemberDescriptorType, WrapperDescriptorType),
-    *(np.ufunc, np.dtype, type(np.sum)),
+    *(np.ufunc, np.dtype, type(np.sum), ctypes.CDLL),
 )
 # Lists and dicts nested more deeply than this share a type, so that a tree has finitely many.
 _MOST_NESTING: Final = 4
@@ -78,6 +81,11 @@ def members_of(value: Any) -> tuple[Any, tuple[Any, ...]] | None:
         return cls, (value.fget, value.fset)
     if cls is functools.partial:
         return Partial(tuple(value.keywords)), (value.func, *value.args, *value.keywords.values())
+    if cls is custom_vjp or cls is custom_jvp:
+        rule, functions = value._rule
+        return Custom(cls, rule, value.nondiff_argnums), (value.fun, *functions)
+    if isinstance(value, CFunction.cls):
+        return c_functions.describe(value), ()
     return None
 
 
@@ -144,7 +152,10 @@ class Scan:
                 self._shallow_type(member, (origin, i), nesting)
                 for i, member in enumerate(struct[1])
             ]
-            return Struct.of(struct[0], types)
+            found = Struct.of(struct[0], types)
+            if type(struct[0]) is CFunction:  # A pullback may call it, so it must live that long.
+                self._known[id(value)] = found, value
+            return found
         if cls is Variable or is_container(value):
             return self._record_type(value, origin, nesting)
         return _opaque_type(value)

@@ -22,6 +22,19 @@ _BY_STATUS: Final[dict[int, type[Exception]]] = {
     9: RecursionError,
 }
 
+# How Adjoin starts to refuse a foreign call. The rest of what it says is for those who write IR.
+_NO_RULE: Final = 'cannot differentiate the call to the C function "'
+_RULE_TO_WRITE: Final = """
+It is given data that has a derivative. Use adjoin.stop_gradient if that should count as a constant,
+or make the call in a function with a rule (adjoin.custom_vjp is for reverse mode alone):
+    @adjoin.custom_jvp
+    def with_rule(*args):
+        return {name}(*args)
+
+    @with_rule.defjvp
+    def rule(primals, tangents):
+        return with_rule(*primals), ...  # the sum of each tangent times its partial derivative"""
+
 Position = tuple[str, int, int]  # file, line and column
 
 
@@ -32,6 +45,9 @@ def translate(
 ) -> BaseException:
     status, code, message, positions = failure.args
     positions = [each for each in positions if each[0] != GENERATED]
+    if status != _PROGRAM_FAILED and message.startswith(_NO_RULE):
+        name = message.split('"')[1].partition("#")[0]
+        message = f'{_NO_RULE}{name}"{_RULE_TO_WRITE.format(name=name)}'
     how = Raise(_BY_STATUS.get(status, AdjoinError))
     if status == _PROGRAM_FAILED:
         known = (each for each in program.raises if each.code == code)

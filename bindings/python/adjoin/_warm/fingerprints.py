@@ -1,5 +1,6 @@
 """Describes code, classes and other fixed objects by all that the compiler can see of them."""
 
+import ctypes
 import dataclasses
 import enum
 import hashlib
@@ -12,7 +13,7 @@ from typing import Any, Final
 
 import numpy as np
 
-from adjoin._errors import ActivityError
+from adjoin._errors import ActivityError, ShadowError
 from adjoin._objects import MISSING, is_frozen, is_library, is_plain_class, is_tuple_class
 
 Name = tuple[str, str]  # a module, and a dotted path in it
@@ -24,6 +25,7 @@ _UNLISTED: Final[dict[Name, object]] = {(c.__module__, c.__qualname__): c for c 
 _UNLISTED["adjoin", "MISSING"] = MISSING
 _UNLISTED["builtins", "Ellipsis"] = ...
 _UNLISTED["adjoin", "ActivityError"] = ActivityError
+_UNLISTED["adjoin", "ShadowError"] = ShadowError
 
 
 class Indescribable(Exception):
@@ -102,6 +104,8 @@ def of_object(value: Any, refer: Callable[[Any], Any]) -> Any:
         return value.__name__, is_library(value.__name__), refer(vars(value))
     if type(value) is dict:  # A namespace, whose entries are places.
         return "namespace"
+    if isinstance(value, ctypes.CDLL):  # So are the functions of a C library.
+        return "library"
     if (name := name_of(value)) is not None:
         # A patch may have taken the name of what it replaced.
         return name, type(value).__name__, type(value) is FunctionType and of_code(value.__code__)
