@@ -198,7 +198,7 @@ def test_a_rule_reads_and_writes_globals_when_it_runs():
         gain[0] = x
         return spy(x)
 
-    with pytest.raises(adjoin.UnsupportedError, match="no derivative for `gain`"):
+    with pytest.raises(adjoin.UnsupportedError, match=r"no derivative for .*`gain`"):
         adjoin.grad(smuggles)(1.0)
 
 

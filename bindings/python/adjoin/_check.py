@@ -39,7 +39,7 @@ def check_grads(
     """Raises AssertionError unless the derivatives of `f` at `args` match central differences.
 
     Each argument is moved by `eps` along a random direction, which is the same at every call. The
-    default tolerances suit the narrowest float among the arguments and results. `args` is left alone.
+    default tolerances suit the narrowest float among the arguments and results.
     """
     check_callable(f)
     if not isinstance(args, tuple | list):

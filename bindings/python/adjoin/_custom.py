@@ -56,8 +56,8 @@ class custom_vjp(CustomFunction[P, R]):
     __module__ = "adjoin"
 
     def defvjp(self, fwd: Callable[..., tuple[R, Any]], bwd: Callable[..., Sequence[Any]]) -> None:
-        """`fwd(*args)` returns `(result, residuals)`, and `bwd(residuals, cotangent)` a tuple with a
-        cotangent for each argument, where None is zero.
+        """`fwd(*args)` returns `(result, residuals)`, and `bwd(residuals, cotangent)` a tuple
+        with a cotangent for each argument, where None is zero.
         """
         _require_function(fwd, "`fwd`, the first half of a rule,")
         _require_function(bwd, "`bwd`, the second half of a rule,")
@@ -96,7 +96,7 @@ def _require_function(given: object, what: str) -> None:
 def stop_gradient(value: R) -> R:
     """A copy of `value` that has no derivative: a number, an array, or a structure of them."""
     if type(value) is np.ndarray:
-        return cast(R, value.copy("K"))
+        return cast(R, np.copy(value))
     if is_tuple_class(type(value)):
         return cast(R, make_tuple(type(value), map(stop_gradient, cast(Any, value))))
     if not is_container(value):

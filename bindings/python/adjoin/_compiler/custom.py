@@ -405,8 +405,8 @@ class _Rule:
         names += [f"`{place.name}`" for place in places]
         others = [name for name, *has in zip(names, possible, active, strict=True) if has == [1, 0]]
         message = f"cannot differentiate {self._title}, " + (
-            f"whose rule gives no derivative for {' or '.join(others)}\nThat may have one here. Pass "
-            "it as an argument that the rule covers, or pass it through adjoin.stop_gradient."
+            f"whose rule gives no derivative for {' or '.join(others)}\nThat may have one here. "
+            "Pass it as an argument that the rule covers, or pass it through adjoin.stop_gradient."
             if self._kind.rule
             else f"which has no rule yet\nGive it one with def{self._kind.cls.__name__[-3:]}."
         )
