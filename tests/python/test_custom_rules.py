@@ -98,6 +98,20 @@ def test_a_rule_takes_constants_aliases_and_failures(square):
     assert_allclose(gradient[0], 20.0 * x * [2.0, 10.0])
 
 
+def test_a_result_is_a_copy_in_every_mode():
+    same = adjoin.custom_vjp(lambda x: x)
+    same.defvjp(lambda x: (x, None), lambda _, g: (scaled(g, 10.0),))
+
+    def f(x):
+        y = same(x)
+        y[0] *= 3.0
+        return x[0] + y[0]
+
+    assert f(np.ones(1)) == adjoin.jit(f)(np.ones(1)) == 4.0
+    assert adjoin.jvp(f, (np.ones(1),), (np.ones(1),)) == (4.0, 4.0)
+    assert adjoin.value_and_grad(f)(np.ones(1)) == (4.0, 31.0)
+
+
 @dataclasses.dataclass
 class Layer:
     weights: list
@@ -263,6 +277,30 @@ def test_a_tangent_of_the_wrong_shape_is_an_error_in_both_modes():
         adjoin.jvp(custom, (np.ones(3),), (np.ones(3),))
     with pytest.raises(adjoin.AdjoinError, match=r"tangent .* size 2, but must be 3"):
         adjoin.vjp(custom, np.ones(3))
+
+
+def test_an_integer_result_cannot_take_a_tangent():
+    alone, paired = (
+        adjoin.custom_jvp(lambda x: round(x)),
+        adjoin.custom_jvp(lambda x: (round(x), x)),
+    )
+    alone.defjvps(lambda dx, y, x: dx)
+    paired.defjvps(lambda dx, y, x: (dx, dx))
+    with pytest.raises(adjoin.UnsupportedError, match="returns no float"):
+        adjoin.grad(lambda x: 2.0 * alone(x))(1.3)
+    with pytest.raises(adjoin.AdjoinError, match="a tangent for an integer"):
+        adjoin.grad(lambda x: sum(paired(x)))(1.3)
+
+
+def test_what_a_rule_raises_comes_out_of_the_pullback():
+    def backward(_, g):
+        raise ArithmeticError(f"too steep: {g}")
+
+    custom = adjoin.custom_vjp(lambda x: x)
+    custom.defvjp(lambda x: (x, None), backward)
+    _, pullback = adjoin.vjp(custom, 1.0)
+    with pytest.raises(ArithmeticError, match=r"too steep: 2\.5"):
+        pullback(2.5)
 
 
 def test_a_rule_must_be_whole_and_takes_effect_at_once():

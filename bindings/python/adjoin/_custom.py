@@ -38,7 +38,8 @@ class CustomFunction(Generic[P, R]):
         self._rule: tuple[str, tuple[Callable[..., Any] | None, ...]] = "", ()
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        return self.fun(*args, **kwargs)
+        # No memory can have two derivatives, so a result must never be a part of an argument.
+        return stop_gradient(self.fun(*args, **kwargs))
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
@@ -95,12 +96,17 @@ def _require_function(given: object, what: str) -> None:
 
 def stop_gradient(value: R) -> R:
     """A copy of `value` that has no derivative: a number, an array, or a structure of them."""
+    return cast(R, _copy(value, ()))
+
+
+def _copy(value: Any, holders: tuple[int, ...]) -> Any:
+    """As compiled code does it, which keeps no sharing. A cycle leads back to the original."""
     if type(value) is np.ndarray:
-        return cast(R, np.copy(value))
+        return value.copy("K")
     if is_tuple_class(type(value)):
-        return cast(R, make_tuple(type(value), map(stop_gradient, cast(Any, value))))
-    if not is_container(value):
+        return make_tuple(type(value), (_copy(part, holders) for part in value))
+    if not is_container(value) or id(value) in holders:
         return value
-    copy = blank(type(value))
-    replace_contents(copy, {key: stop_gradient(part) for key, part in contents(value).items()})
-    return cast(R, copy)
+    copy, holders = blank(type(value)), (*holders, id(value))
+    replace_contents(copy, {key: _copy(part, holders) for key, part in contents(value).items()})
+    return copy

@@ -26,7 +26,7 @@ from adjoin._compiler.scopes import Scope, scope_of
 from adjoin._compiler.tuples import is_tuple
 from adjoin._compiler.types import NEVER, NONE, Array, Function, Scalar, Struct, Type, Union
 from adjoin._compiler.values import Value, number, zero
-from adjoin._custom import custom_vjp, stop_gradient
+from adjoin._custom import custom_jvp, custom_vjp, stop_gradient
 from adjoin._errors import ShadowError
 
 
@@ -34,6 +34,14 @@ from adjoin._errors import ShadowError
 def _stop_gradient(f: Frame, value: Value) -> Value:
     trees.require_tree(f, value.type, "stop_gradient of a value")
     return trees.rebuild(f, value, trees.stopped)
+
+
+@intrinsic(custom_vjp, custom_jvp, splits_unions=False)
+def _define_inside(f: Frame, *arguments: Value, **keywords: Value) -> None:
+    f.refuse(
+        "a custom rule that is defined during the call",
+        "Define it outside the function that is transformed, and pass it what it captures.",
+    )
 
 
 def call(f: Frame, callee: Value, arguments: Sequence[Value], keywords: dict[str, Value]) -> Value:
@@ -66,6 +74,11 @@ def call(f: Frame, callee: Value, arguments: Sequence[Value], keywords: dict[str
     operands = [*(value for value in given if value.type.size), *map(f.read, list(instance.places))]
     f.code.resized += instance.resizes
     result = _define(f, instance.returns, f"call {instance.name}({_listed(operands)}){f.at}")
+    if kind.rule and any(active) and not trees.has_floats(f, result.type):
+        f.refuse(
+            f"{title}, which has a custom rule but returns no float",
+            "Only floats carry derivatives, so the rule would never apply. Return float(...).",
+        )
     for i, original in originals.items():
         trees.check_unchanged(f, given[i], original, _changed(title))
     trees.require_tree(f, result.type, f"a result of {title}")
@@ -211,7 +224,7 @@ class _Rule:
             self._instance.returns = join_types(
                 f, [self._instance.returns, generalise(result.type)]
             )
-            _return(f, [convert(f, result, self._instance.returns)])
+            _return(f, [trees.rebuild(f, convert(f, result, self._instance.returns), trees.same)])
         finally:
             results.append(self._instance.returns)
 
@@ -285,8 +298,20 @@ class _Rule:
         )
         tangent = trees.rebuild(f, result, trees.zeroed)
         for term in [rest] if is_whole else f.parts(rest):
+            self._check_integers(f, result, term)
             tangent = trees.add(f, tangent, term, f"the tangent from the rule of {self._title}")
         _return(f, [result, tangent][: len(results)])
+
+    def _check_integers(self, f: Frame, result: Value, tangent: Value) -> None:
+        """`round` and `math.floor` give integers, which would silently lose their tangents."""
+        if is_tuple(result) and is_tuple(tangent):
+            for pair in zip(f.parts(result), f.parts(tangent), strict=False):
+                self._check_integers(f, *pair)
+        elif isinstance(tangent.type, Scalar) and isinstance(result.type, Scalar):
+            if tangent.type.is_float and not result.type.is_float:
+                message = f"the rule of {self._title} gives a tangent for an integer"
+                is_zero = f.op(f"eq {tangent}, {zero(tangent.type)}")
+                f.check(is_zero, ShadowError, f"{message}\nReturn it as float(...).")
 
     def _augmented(self, f: Frame, results: list[Type]) -> None:
         type_ = self._instance.returns

@@ -117,7 +117,7 @@ class Call:
         try:
             return plan.thunk.call([*self._leaves, *seeds, tape], self._heap, RETAIN_TAPE * retain)
         except _adjoin.Failure as failure:
-            raise failures.translate(failure, self.compiled.program) from None
+            raise failures.translate(failure, self.compiled.program, self._follow_recipe) from None
 
     def shadow_arrays(self) -> list[Any]:
         return self._shadows.arrays
