@@ -170,18 +170,17 @@ class Chooser {
     return choices;
   }
 
+  // It is not enough that its results seem to have no derivative: they may come from code that is
+  // to be refused. And the shadow of what holds references must follow any change to them.
   static bool is_idle(const Op& call, const ActivityAnalysis& activity) {
+    const auto has_shadow = [&](const Value* value) { return activity.has_shadow(value); };
     const auto is_involved = [&](const Value* operand) {
-      if (!activity.has_shadow(operand)) return false;
-      return activity.is_varied(operand) || operand->type.is_pointer() ||
-             holds_references(operand->type.element());
+      if (activity.is_varied(operand)) return true;
+      return has_shadow(operand) &&
+             (operand->type.is_pointer() || holds_references(operand->type.element()));
     };
-    const auto is_varied = [&](const Value* value) { return activity.is_varied(value); };
-    const bool is_given_any = std::ranges::any_of(call.operands, is_varied);
     return std::ranges::none_of(call.operands, is_involved) &&
-           std::ranges::none_of(call.results, [&](const Value* result) {
-             return activity.has_shadow(result) || (is_given_any && activity.is_active(result));
-           });
+           std::ranges::none_of(call.results, has_shadow);
   }
 
   std::int64_t first_to_cover(const Op& call, const ActivityAnalysis& activity) {

@@ -39,6 +39,22 @@ def test_active_arguments_are_refused_with_the_line_and_a_rule():
         adjoin.jvp(f, (1.5,), (1.0,))
 
 
+def test_a_rule_that_does_not_serve_the_mode_leaves_the_call_refused():
+    def f(x):
+        return libm.ldexp(x, 3)
+
+    reverse, forward, none = adjoin.custom_vjp(f), adjoin.custom_jvp(f), adjoin.custom_jvp(f)
+    reverse.defvjp(lambda x: (f(x), None), lambda _, g: (f(g),))
+    forward.defjvps(lambda dx, y, x: f(dx))
+    assert adjoin.grad(reverse)(1.0) == adjoin.jvp(forward, (1.0,), (1.0,))[1] == 8.0
+    with pytest.raises(adjoin.UnsupportedError, match="ldexp"):
+        adjoin.jvp(reverse, (1.0,), (1.0,))
+    with pytest.raises(adjoin.UnsupportedError, match="ldexp"):
+        adjoin.grad(forward)(1.0)
+    with pytest.raises(adjoin.UnsupportedError, match="no rule yet"):
+        adjoin.grad(none)(1.0)
+
+
 def test_numbers_are_converted_and_each_callback_is_told_apart():
     signature = CFUNCTYPE(c_uint8, c_int8, c_uint8, c_bool, c_float)
     for k in (1, 2):

@@ -307,11 +307,12 @@ class _Rule:
         if is_tuple(result) and is_tuple(tangent):
             for pair in zip(f.parts(result), f.parts(tangent), strict=False):
                 self._check_integers(f, *pair)
-        elif isinstance(tangent.type, Scalar) and isinstance(result.type, Scalar):
-            if tangent.type.is_float and not result.type.is_float:
-                message = f"the rule of {self._title} gives a tangent for an integer"
-                is_zero = f.op(f"eq {tangent}, {zero(tangent.type)}")
-                f.check(is_zero, ShadowError, f"{message}\nReturn it as float(...).")
+        elif (
+            isinstance(result.type, Scalar) and not result.type.is_float and _is_float(tangent.type)
+        ):
+            message = f"the rule of {self._title} gives a tangent for an integer"
+            is_zero = f.op(f"eq {tangent}, {zero(tangent.type)}")
+            f.check(is_zero, ShadowError, f"{message}\nReturn it as float(...).")
 
     def _augmented(self, f: Frame, results: list[Type]) -> None:
         type_ = self._instance.returns
@@ -458,8 +459,12 @@ def _named(type_: Type, name: str) -> Value:
     return Value(type_, name) if type_.size else zero(type_)
 
 
+def _is_float(type_: Type) -> bool:
+    return isinstance(type_, Scalar) and type_.is_float
+
+
 def _holds_floats(type_: Type) -> bool:
-    return any(isinstance(leaf, Scalar) and leaf.is_float for leaf, _ in type_.leaves)
+    return any(_is_float(leaf) for leaf, _ in type_.leaves)
 
 
 def _has_union(type_: Type) -> bool:
