@@ -117,7 +117,10 @@ typedef struct adjoin_allocation {
   const int64_t* shape; /* of an array */
 } adjoin_allocation;
 
-/* What the host offers; each may be NULL. `host` is the running call's adjoin_call.host.
+struct adjoin_call;
+
+/* What the host offers; each may be NULL. `host` is the running call's adjoin_call.host. A call
+ * that has tasks calls hooks from each of them, at once.
  *
  * A hook returns, and never unwinds or jumps out. One that returns int gives 0 for success, and on
  * failure may put an exception object in `*raised`. No lock is held and no thread-local state is in
@@ -157,6 +160,21 @@ typedef struct adjoin_hooks {
    * hands over one handle to it. Leaving `*method` NULL means that there is none. */
   int (*resolve)(void* host, const char* name, void* const* types, size_t count,
                  adjoin_method** method, void** raised);
+
+  /* A host with a scheduler supplies both; see docs/threads.md. The collector may run in either.
+   * `spawn` has `run(job, call)` called once, in a task of its own, and gives a handle to that
+   * task, or NULL if it cannot. `call` may be NULL, or give that task its own `host` and
+   * `stack_limit`. `wait` returns once that task has ended, and is called once for each handle.
+   * Given NULL, it only lets other tasks run. */
+  void* (*spawn)(void* host, void (*run)(void* job, const struct adjoin_call* call), void* job);
+  void (*wait)(void* host, void* task);
+
+  /* A host whose programs have `lock.host` supplies both. `lock` is the operand: an object, or the
+   * bits of an i64. `try_lock` sets `*taken`. If `patient`, it may first block for a few
+   * milliseconds, and is called again, after a safepoint, until it succeeds. A lock is released in
+   * the task that took it. */
+  int (*try_lock)(void* host, void* lock, int patient, int* taken, void** raised);
+  int (*unlock)(void* host, void* lock, void** raised);
 } adjoin_hooks;
 
 enum {
@@ -176,6 +194,8 @@ typedef struct adjoin_session_options {
   /* Gets `data` and each warning, which otherwise goes to the standard error. It is not a hook: it
    * may run on a thread of Adjoin's with locks held, so it should only copy or log the text. */
   void (*warn)(void* data, const char* message);
+  /* How many of a call's tasks may run at once. 0 leaves it to ADJOIN_NUM_THREADS or the machine. */
+  uint64_t threads;
 } adjoin_session_options;
 
 /* A session holds compiled code and all other state. `options` may be NULL. */
@@ -352,7 +372,7 @@ ADJOIN_API void adjoin_array_release(void* owner);
 
 /* A call whose arguments or results hold objects, or arrays of references, needs a heap, in which
  * all of those live. What the host made there, what a call returned, and all that they reach, last
- * until the heap and the tapes made with it are released. One thread uses a heap at a time. */
+ * until the heap and the tapes made with it are released. One call uses a heap at a time. */
 ADJOIN_API adjoin_status adjoin_heap_create(adjoin_session* session, adjoin_heap** heap,
                                             adjoin_error** error);
 ADJOIN_API void adjoin_heap_release(adjoin_heap* heap);
