@@ -194,7 +194,8 @@ typedef struct adjoin_session_options {
   /* Gets `data` and each warning, which otherwise goes to the standard error. It is not a hook: it
    * may run on a thread of Adjoin's with locks held, so it should only copy or log the text. */
   void (*warn)(void* data, const char* message);
-  /* How many of a call's tasks may run at once. 0 leaves it to ADJOIN_NUM_THREADS or the machine. */
+  /* How many of a call's tasks may run at once. 0 leaves it to ADJOIN_NUM_THREADS or the machine.
+   */
   uint64_t threads;
 } adjoin_session_options;
 

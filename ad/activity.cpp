@@ -50,12 +50,13 @@ void ActivityAnalysis::add_edges(const Op& op) {
   if (op.has(Flag::passive)) passive_call_ = &op;
   if (!is_passive_call(op)) for_each_handover(module_, op, flow);
   dispatches_ |= op.is(Opcode::dynamic);
-  if (op.effect() == Effect::writes) writes_.push_back(&op);
-  if (is_access(op) && moved_value(op)->type.is_float() && !moved_value(op)->is_constant()) {
-    const std::size_t moved = node(moved_value(op));
-    const bool loads = op.effect() == Effect::reads;
+  if (is_access_or_atomic(op)) {
+    if (stores(op)) writes_.push_back(&op);
+    const Value* moved = moved_value(op);
+    if (!moved->type.is_float()) return;
     for (const PlaceId place : origins_.touched(op)) {
-      connect(loads ? place : moved, loads ? moved : place);
+      if (loads(op)) connect(place, node(op.result()));
+      if (stores(op) && !moved->is_constant()) connect(node(moved), place);
     }
   } else if (op.effect() == Effect::none) {
     for (std::size_t k = 0; k < op.operands.size(); ++k) {

@@ -96,16 +96,15 @@ bool keeps_derivatives_to_itself(const Primal& primal, Op& op, int end) {
   bool dispatches = false;
   walk(op, [&](const Op& inner) {
     if (!primal.is_original(inner) || primal.nesting.is_doomed(inner)) return;
-    dispatches |= inner.is(Opcode::dynamic);
-    dispatches |= ties_memory(inner);
-    if (inner.is(Opcode::call)) {
+    dispatches |= inner.is(Opcode::dynamic) || takes_turns(inner) || ties_memory(inner);
+    if (has_callee(inner.code)) {
       const Summary& summary = primal.module_effects.summary(inner);
       read.insert(summary.reads.begin(), summary.reads.end());
       written.insert(summary.writes.begin(), summary.writes.end());
-      dispatches |= summary.runs_unseen_code || summary.ties_memory;
-    } else if (is_access(inner)) {
+      dispatches |= summary.runs_unseen_code || summary.is_ordered || summary.ties_memory;
+    } else if (is_access_or_atomic(inner)) {
       const std::vector<PlaceId>& places = primal.origins.touched(inner);
-      (inner.effect() == Effect::reads ? read : written).insert(places.begin(), places.end());
+      (stores(inner) ? written : read).insert(places.begin(), places.end());
     }
   });
   const Span later{primal.nesting.span(op).last + 1, end};
@@ -127,7 +126,8 @@ bool has_independent_iterations(const Primal& primal, const Op& loop) {
   bool is_plain = true;
   walk(loop.body(), [&](const Op& op) {
     if (!primal.is_original(op) || primal.nesting.is_doomed(op)) return;
-    is_plain &= !op.is(Opcode::call) && !op.is(Opcode::dynamic) && op.effect() != Effect::allocates;
+    is_plain &= !has_callee(op.code) && !op.is(Opcode::dynamic) && !takes_turns(op) &&
+                !is_atomic(op.code) && op.effect() != Effect::allocates;
     if (is_access(op) && primal.activity.touches_active(op)) accesses.push_back(&op);
   });
   if (!is_plain || accesses.size() > max_accesses) return false;

@@ -5,8 +5,10 @@
 #include <set>
 #include <utility>
 
+#include "ad/callees.h"
 #include "ad/custom/rules.h"
 #include "ad/entry.h"
+#include "ad/order.h"
 #include "ad/reverse.h"
 #include "ir/rewrite.h"
 
@@ -21,11 +23,19 @@ std::vector<Function*> find_reversible(const Module& module, const std::deque<Pr
                                        const ReverseModule& shared) {
   std::map<const Function*, std::vector<Function*>> callers;
   std::vector<Function*> found;
+  // Even one that does nothing stands between the task that spawns it and those that wait.
+  FunctionSet spawned;
   for (const Primal& primal : primals) {
-    bool is_needed = !shared.active.of(primal.fn.name).results.empty();
+    walk(primal.fn.body, [&](const Op& op) {
+      if (op.is(Opcode::spawn)) spawned.insert(module.find(op.symbol));
+    });
+  }
+  for (const Primal& primal : primals) {
+    bool is_needed =
+        !shared.active.of(primal.fn.name).results.empty() || spawned.contains(&primal.fn);
     walk(primal.fn.body, [&](const Op& op) {
       is_needed |= needs_reverse(op, primal, shared.may_repeat);
-      if (op.is(Opcode::call)) callers[module.find(op.symbol)].push_back(&primal.fn);
+      if (has_callee(op.code)) callers[module.find(op.symbol)].push_back(&primal.fn);
     });
     if (is_needed) found.push_back(&primal.fn);
   }
@@ -48,27 +58,6 @@ std::vector<bool> find_caller_writes(const Origins& origins, const Request& requ
     may_write.push_back(request.signature.mode == Mode::split && root.is_visible && !is_promised);
   }
   return may_write;
-}
-
-void reverse_callee(const Primal& primal, ReverseModule& shared, const ForwardSweep& sweep) {
-  Function& fn = primal.fn;
-  Derivatives shadows(fn);
-  const auto found = shared.pullbacks.find(fn.name);
-  if (found == shared.pullbacks.end()) return sweep.run_on_callee(fn, shadows);
-  Function& pullback = *found->second;
-  pullback.body.yields = reverse_function(primal, shared, shadows, [&] {
-    ReverseRequest request{.reverse = pullback, .seeds = Values(fn.body.yields.size())};
-    request.tape.reverse = pullback.add_parameter(TypeKind::tape, "tape");
-    const auto& active = shared.active.of(fn.name);
-    for (const std::size_t k : active.results) {
-      request.seeds[k] = pullback.add_parameter(fn.body.yields[k]->type, "seed");
-    }
-    for (const std::size_t k : active.parameters)
-      request.adjoints_of.push_back(fn.body.arguments[k]);
-    sweep.run_on_callee(fn, shadows);
-    request.tape.forward = prepend_tape_parameter(fn);
-    return request;
-  });
 }
 
 void reverse_module(Module& module, const Request& request, const Effects& effects,
@@ -95,7 +84,19 @@ void reverse_module(Module& module, const Request& request, const Effects& effec
   for (const Function* fn : find_reversible(module, primals, shared)) {
     if (fn != &entry.function()) shared.pullbacks[fn->name] = add_pullback(*fn);
   }
+  std::map<const Function*, Primal*> remaining;
+  for (Primal& primal : primals) remaining[&primal.fn] = &primal;
+  shared.reverse_chunk = [&](const Primal& launcher, const Op& launch, bool fused) {
+    Primal& chunk = *remaining.extract(module.find(launch.symbol)).mapped();
+    chunk.launch = &launch;
+    chunk.launcher = &launcher;
+    if (!fused) return reverse_chunk(chunk, shared, sweep);
+    fuse_chunk(chunk, shared, sweep);
+    return std::vector<std::size_t>();
+  };
+  // A chunk's function comes after the one that launches it.
   for (Primal& primal : primals) {
+    if (remaining.erase(&primal.fn) == 0) continue;
     if (&primal.fn != &entry.function()) {
       reverse_callee(primal, shared, sweep);
       continue;
@@ -106,6 +107,12 @@ void reverse_module(Module& module, const Request& request, const Effects& effec
 }
 
 Boundary transform(Module& module, const Request& request, const EntryActivity& leaves) {
+  if (needs_order(module, request.boundary)) {
+    const Effects effects(module, request.boundary);
+    order_tasks(module, effects,
+                {module, effects.origins, *request.boundary.entries.front(), leaves},
+                request.signature.mode != Mode::forward);
+  }
   const Effects effects(module, request.boundary);
   const ActivityAnalysis activity(module, effects.origins, *request.boundary.entries.front(),
                                   leaves);

@@ -49,6 +49,13 @@ Value* prepend_tape_parameter(Function& fn) {
   return parameters.front();
 }
 
+Value* prepend_new_tape(Function& fn) {
+  std::vector<Op*> start;
+  Op* made = Builder(fn, start, fn.location).op(Opcode::new_tape, {}, {TypeKind::tape});
+  fn.body.ops.insert(fn.body.ops.begin(), made);
+  return made->result();
+}
+
 Entry::Entry(const Module& module, const Request& request, const EntryActivity& leaves,
              const ActivityAnalysis& activity)
     : module_(module),
@@ -112,10 +119,7 @@ ReverseRequest Entry::start_reverse(const ForwardSweep& sweep, Function& reverse
   forward(sweep);
   ReverseRequest request{.reverse = reverse};
   if (&reverse == &fn_) {
-    std::vector<Op*> start;
-    Value* tape =
-        Builder(fn_, start, fn_.location).op(Opcode::new_tape, {}, {TypeKind::tape})->result();
-    fn_.body.ops.insert(fn_.body.ops.begin(), start.front());
+    Value* tape = prepend_new_tape(fn_);
     request.tape = {tape, tape};
   } else {
     request.tape = {prepend_tape_parameter(fn_), prepend_tape_parameter(reverse)};

@@ -10,6 +10,7 @@ namespace adjoin::ad {
 EntryActivity activity_of_leaves(const Request& request);
 
 ir::Value* prepend_tape_parameter(ir::Function& fn);
+ir::Value* prepend_new_tape(ir::Function& fn);
 
 class Entry {
  public:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ad/atomics.h"
 #include "ad/foreign.h"
 #include "ir/rewrite.h"
 #include "ir/ties.h"
@@ -43,7 +44,8 @@ class ForwardSweep::Visitor {
       if (op.is(Opcode::foreign)) refuse_if_active_foreign(op, activity_, d_, b);
       b.append(&op);
       if (op.is(Opcode::derivative_of) || is_tie(op)) return visit_rule(op);
-      if (op.is(Opcode::call) && !is_passive_call(op)) return visit_call(op);
+      if (has_callee(op.code) && !is_passive_call(op)) return visit_call(op);
+      if (is_atomic(op.code)) return visit_atomic(op, b);
       if (op.is(Opcode::dynamic)) return visit_dynamic(op);
       if (op.effect() == Effect::writes) return visit_write(op, b);
       for (Value* result : op.results) {
@@ -155,6 +157,24 @@ class ForwardSweep::Visitor {
     }
     if_shadowed(b, activity_, container, operands.front(),
                 [&](Builder& shadowed) { shadowed.copy(op, operands); });
+  }
+
+  void visit_atomic(const Op& op, Builder& b) {
+    const Value* container = op.operands.front();
+    const Value* moved = moved_value(op);
+    const bool moves_derivative =
+        moved->type.is_float() ? sweep_.tangents_ == Tangents::with && activity_.touches_active(op)
+                               : sweep_.module_.is_differentiable(moved->type);
+    const bool is_wanted = loads(op) && sweep_.has_derivative(op.result());
+    if (!moves_derivative || !activity_.has_shadow(container) || (!is_wanted && !stores(op)))
+      return;
+    ShadowCell cell{op, {d_(container)}, op.is(Opcode::atomic_cas) ? op.results[1] : nullptr};
+    cell.address.insert(cell.address.end(), op.indices().begin(), op.indices().end());
+    Value* old = b.var(fn_.zero(moved->type));
+    if_shadowed(b, activity_, container, d_(container), [&](Builder& shadowed) {
+      shadowed.write(old, emit_forward(cell, d_(moved), shadowed));
+    });
+    if (is_wanted) d_.set(op.result(), b.read(old));
   }
 
   Value* derive(const Op& op, Value* result, Builder& b) {

@@ -72,7 +72,7 @@ void FusionPlan::plan(const Primal& primal, const Partials& partials, const Regi
                       int end) {
   if (region.ends_in_exit()) return;
   for (Op* op : region.ops) {
-    if (op->regions.empty() || !primal.is_original(*op)) continue;
+    if ((op->regions.empty() && !op->is(Opcode::parallel)) || !primal.is_original(*op)) continue;
     std::vector<std::optional<AdjointRoute>> routes(op->results.size());
     bool can_fuse = true;
     for (std::size_t k = 0; can_fuse && k < routes.size(); ++k) {

@@ -3,7 +3,8 @@
 // That takes two things. The adjoints of the loop's results must be known before it starts: they
 // are running sums, which reach the function's result through factors that do not depend on them.
 // And no derivative may pass through memory from one iteration to another, or to later code. A
-// branch can be fused on the same terms, so that the loops inside it can.
+// branch can be fused on the same terms, so that the loops inside it can. So can a `parallel`,
+// whose function then runs both its sweeps.
 //
 // A *sweep region* is the function's body, or a region of a fused operation. Its reverse code runs
 // at its own end, so it sees the primal values directly.

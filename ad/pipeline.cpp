@@ -4,10 +4,12 @@
 
 #include "ad/custom/rules.h"
 #include "ad/differentiate.h"
+#include "ad/share_adjoints.h"
 #include "ir/clone.h"
 #include "ir/passes/finish.h"
 #include "ir/passes/lower.h"
 #include "ir/passes/optimise.h"
+#include "ir/passes/tasks.h"
 #include "ir/passes/vectorise.h"
 #include "ir/rewrite.h"
 
@@ -49,10 +51,11 @@ void refuse_derived_dispatch(const Module& module) {
 void watch_writes(Function& fn) {
   rebuild_all(fn, fn.body, [&](Op& op, Builder& b) {
     if (op.is(Opcode::dynamic)) op.flags.add(Flag::watched);
-    const Op* source = op.effect() == Effect::writes ? op.operands.front()->op : nullptr;
-    if (op.effect() == Effect::writes &&
-        (source == nullptr || source->effect() != Effect::allocates)) {
-      b.op(Opcode::watch, {op.operands.begin(), op.operands.end() - 1});
+    const bool writes = is_access_or_atomic(op) && stores(op);
+    const Op* source = writes ? op.operands.front()->op : nullptr;
+    if (writes && (source == nullptr || source->effect() != Effect::allocates)) {
+      b.op(Opcode::watch,
+           {op.operands.begin(), op.operands.begin() + 1 + std::ssize(op.indices())});
     }
     b.append(&op);
   });
@@ -77,7 +80,9 @@ class Pipeline {
   }
 
   // Makes the entry take and give `any`, as a `dynamic` operation does.
-  void serve_dynamic_calls(bool returns_errors) {
+  void serve_dynamic_calls(Flags flags) {
+    const bool returns_errors = flags.has(Flag::caught);
+    request_.boundary.is_shared = flags.has(Flag::shared);
     Function& fn = entry();
     Region body = std::exchange(fn.body, {});
     Builder b(fn, fn.body.ops, fn.location);
@@ -114,12 +119,15 @@ class Pipeline {
     Program program{.writes = find_writes()};
     if (options_.sharing == Sharing::watched) each("watch_writes", watch_writes);
     if (options_.optimise) optimise();
+    make_tasks();
+    if (options_.optimise) optimise_loops();
 
     if (request_.signature.mode != Mode::primal) {
       request_.boundary = differentiate(module_, request_);
       done("differentiate");
       each("promote_variables", promote_variables);
       each("simplify", simplify);
+      if (has_tasks_) share();
       forget_rules();
     }
     if (options_.optimise) vectorise();
@@ -150,6 +158,8 @@ class Pipeline {
   }
 
   void lower() {
+    lower_tasks(module_);
+    done("lower_tasks");
     lower_tapes(module_);
     done("lower_tapes");
     each("expand_checks", expand_checks);
@@ -175,6 +185,27 @@ class Pipeline {
       each("hoist_loads", hoist_loads);
       prove();
     }
+  }
+
+  void make_tasks() {
+    const auto starts_tasks = [](const Op& op) {
+      return op.has(Flag::parallel) || op.is(Opcode::spawn);
+    };
+    has_tasks_ = request_.boundary.is_shared || !that_reach(module_, starts_tasks).empty();
+    if (!has_tasks_) return;
+    outline_tasks(module_, entry());
+    flag_shared_calls(module_, request_.boundary);
+    done("outline_tasks");
+  }
+
+  void share() {
+    module_.keep_reachable(request_.boundary.entries);
+    share_adjoints(module_, request_.boundary);
+    done("share_adjoints");
+    each("simplify", simplify);
+  }
+
+  void optimise_loops() {
     each("hoist_checks", hoist_checks);
     prove();
     each("hoist_invariants", hoist_invariants);
@@ -214,10 +245,12 @@ class Pipeline {
   }
 
   void finish() {
-    if (options_.safepoints) {
+    // Tasks are cancelled at safepoints.
+    if (options_.safepoints || has_tasks_) {
       if (!options_.optimise) each("strip_loops", strip_loops);
       each("place_safepoints", place_safepoints);
     }
+    if (has_tasks_) flag_tasks(module_);
     module_.keep_reachable(request_.boundary.entries);
     outline_large_functions(module_, options_.largest_function);
     done("outline_large_functions");
@@ -250,6 +283,7 @@ class Pipeline {
   bool has_rules_;
   Request request_;
   bool returns_errors_ = false;
+  bool has_tasks_ = false;
 };
 
 }  // namespace
@@ -283,7 +317,7 @@ Program prepare_dynamic(const Module& module, const std::string& function, std::
   Options own = options;
   if (flags.has(Flag::watched)) own.sharing = Sharing::watched;
   Pipeline pipeline(module, method, signature, own);
-  pipeline.serve_dynamic_calls(flags.has(Flag::caught));
+  pipeline.serve_dynamic_calls(flags);
   return pipeline.run();
 }
 

@@ -56,6 +56,15 @@ struct Primal {
   const ir::LinearForms forms;
   const std::size_t op_count;
 
+  // Whether other tasks may be using what this reference points to.
+  [[nodiscard]] bool shares(const ir::Value* reference) const {
+    const ir::Concurrency& concurrency = module_effects.concurrency;
+    return concurrency.runs_beside_others(fn) && concurrency.is_shared(reference);
+  }
+
+  // Of a chunk's function: the one operation that runs it, and where that stands.
+  const ir::Op* launch = nullptr;
+  const Primal* launcher = nullptr;
   Timing timing = Timing::after_callers;
   // For each root: whether the thunk's caller may write it between the two passes.
   const std::vector<bool>* caller_may_write = nullptr;

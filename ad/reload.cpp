@@ -17,7 +17,29 @@ bool outlasts_function(const Primal& primal, PlaceId place) {
   const RootId root = primal.origins.places()[place].root;
   if (primal.timing == Timing::at_once || primal.module_effects.is_confined(root)) return true;
   if ((*primal.caller_may_write)[root]) return false;
-  return primal.timing == Timing::after_return || !primal.module_effects.is_ever_written(place);
+  if (primal.timing == Timing::after_return) return true;
+  if (primal.launch == nullptr) {
+    return !primal.module_effects.is_ever_written(place) &&
+           !primal.module_effects.is_volatile(place);
+  }
+  const Nesting& nesting = primal.launcher->nesting;
+  const Op* outermost = primal.launch;
+  while (nesting.loop(*outermost) != nullptr) outermost = nesting.loop(*outermost);
+  return !primal.launcher->effects.is_written(place,
+                                              {nesting.position(*outermost), nesting.end()}) &&
+         outlasts_function(*primal.launcher, place);
+}
+
+// A snapshot copies more than was read, and another task may be writing the rest.
+bool may_be_in_use(const Primal& primal, const Op& load) {
+  const Effects& effects = primal.module_effects;
+  if (!primal.shares(load.operands.front())) return false;
+  if (primal.launch == nullptr || effects.concurrency.runs_beside_others(primal.launcher->fn)) {
+    return std::ranges::any_of(primal.origins.touched(load), [&](PlaceId place) {
+      return effects.is_ever_written(place) || effects.is_volatile(place);
+    });
+  }
+  return primal.launcher->effects.is_written(load, primal.launcher->nesting.span(*primal.launch));
 }
 
 bool stays_the_same(const Primal& primal, const FusionPlan& fusion, const Op& load) {
@@ -93,6 +115,7 @@ Reloads::Reloads(const Primal& primal, const FusionPlan& fusion) {
     }
     is_stable_[&op] = stays_the_same(primal, fusion, op);
     if (is_stable_[&op] || op.indices().empty() || !op.result()->type.is_scalar()) return;
+    if (may_be_in_use(primal, op)) return;
     const std::optional<Footprint> footprint = widest_footprint(primal, fusion, op);
     if (!footprint) return;
     std::vector<Group>& siblings = groups[footprint->scope];

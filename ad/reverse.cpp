@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "ad/atomics.h"
 #include "ad/dependence.h"
 #include "ad/zero_fill.h"
 #include "ir/rewrite.h"
@@ -30,10 +31,24 @@ void count_iterations(Function& fn) {
   });
 }
 
+// Has the runtime keep a record of each task. A `parallel` gives the number of its own, and a
+// `spawn` shares a slot with its reverse, by which the task finds its pullback.
+void record_tasks(Function& fn, ReverseModule& shared, const FusionPlan& fusion) {
+  walk(fn.body, [&](Op& op) {
+    const bool has_tapes =
+        is_launch(op.code) && shared.pullbacks.contains(op.symbol) && !fusion.is_fused(op);
+    if (!has_tapes && !op.is(Opcode::wait)) return;
+    op.flags.add(Flag::augmented);
+    if (op.is(Opcode::parallel)) fn.make_result(&op, TypeKind::i64);
+    if (op.is(Opcode::spawn)) op.number = shared.next_slot++;
+  });
+}
+
 // Gives the tape to the calls that record on it.
 void pass_tape(Function& fn, const ReverseModule& shared, Value* tape) {
   walk(fn.body, [&](Op& op) {
-    if (op.is(Opcode::dynamic) || (op.is(Opcode::call) && shared.pullbacks.contains(op.symbol))) {
+    if (op.is(Opcode::call) ? shared.pullbacks.contains(op.symbol)
+                            : op.has(Flag::augmented) && !op.is(Opcode::wait)) {
       op.operands.insert(op.operands.begin(), tape);
     }
   });
@@ -88,7 +103,7 @@ class ReverseSweep {
       if (!primal_.is_original(*op)) continue;
       Work& work = work_[op];
       work.any = needs_reverse(*op, primal_, shared_.may_repeat) ||
-                 (op->is(Opcode::call) && shared_.pullbacks.contains(op->symbol));
+                 (has_callee(op->code) && shared_.pullbacks.contains(op->symbol));
       work.has_own_sources = work.any && op->effect() > Effect::reads && op->regions.empty();
       for (const Region& inner : op->regions) {
         work.absorb(survey(inner));
@@ -132,6 +147,11 @@ class ReverseSweep {
         reverse_loop(*op, twin, b);
       } else if (op->is(Opcode::with_pullback)) {
         reverse_rule(*op, b);
+      } else if (is_atomic(op->code)) {
+        reverse_atomic(*op, b);
+      } else if (op->is(Opcode::cut) || op->is(Opcode::wait)) {
+        Value* turn = op->is(Opcode::cut) ? op->result() : op->operands.front();
+        b.op(op->code, {twins_.recall(turn)}, {}, Flag::reverse);
       } else if (op->effect() == Effect::opaque) {
         twin.calls_pullback = true;
         reverse_call(*op, b);
@@ -158,11 +178,16 @@ class ReverseSweep {
     }
   }
 
+  Values shadow_address(const Op& op) {
+    Values address{twins_.recall(shadows_(op.operands.front()))};
+    extend(address, twins_.recall(op.indices()));
+    return address;
+  }
+
   // Emits `body` with a maker of accesses to the shadow of what `op` touches.
   template <class Body>
   void on_shadow(const Op& op, Builder& b, const Body& body) {
-    Values address{twins_.recall(shadows_(op.operands.front()))};
-    extend(address, twins_.recall(op.indices()));
+    const Values address = shadow_address(op);
     if_shadowed(b, activity_, op.operands.front(), address.front(), [&](Builder& inside) {
       body(inside, [&](Opcode code, Value* stored) {
         Op* access = inside.op(code, address, {}, Flag::unchecked);
@@ -176,13 +201,16 @@ class ReverseSweep {
   }
 
   void reverse_read(const Op& op, Value* incoming, Builder& b) {
+    const bool is_shared = primal_.shares(op.operands.front());
     on_shadow(op, b, [&](Builder& inside, const auto& access) {
       if (op.is(Opcode::get)) {
+        if (is_shared) return add_atomically({op, shadow_address(op)}, incoming, inside);
         Value* old = access(Opcode::get, nullptr)->result();
         access(Opcode::set, inside.binary(Opcode::add, old, incoming, Flag::reassoc));
         return;
       }
       Op* sum = access(Opcode::accumulate, incoming);
+      if (is_shared) sum->flags.add(Flag::shared);
       // Only the reverse of a write reads a shadow.
       const Op* loop = primal_.nesting.loop(op);
       if (loop != nullptr && work_[loop].is_innermost && !primal_.origins.is_open() &&
@@ -203,6 +231,17 @@ class ReverseSweep {
     });
   }
 
+  void reverse_atomic(const Op& op, Builder& b) {
+    const bool has_adjoint = loads(op) && adjoints_[op.result()] != nullptr;
+    Value* incoming = has_adjoint ? adjoint(op.result(), b) : nullptr;
+    ShadowCell cell{op, shadow_address(op)};
+    if (op.is(Opcode::atomic_cas)) cell.swapped = twins_.recall(op.results[1]);
+    if_shadowed(b, activity_, op.operands.front(), cell.address.front(), [&](Builder& inside) {
+      Value* outgoing = emit_reverse(cell, incoming, inside);
+      if (stores(op)) add_to_adjoint(op.operands.back(), outgoing, inside);
+    });
+  }
+
   void reverse_call(const Op& op, Builder& b) {
     if (op.is(Opcode::dynamic)) {
       b.op(Opcode::dynamic, {tape_}, {}, Flag::reverse);
@@ -210,8 +249,15 @@ class ReverseSweep {
     }
     const auto& active = shared_.active.of(op.symbol);
     Values operands{tape_};
+    if (op.is(Opcode::parallel)) {
+      for (const std::size_t k : shared_.reverse_chunk(primal_, op, false)) {
+        operands.push_back(twins_.recall(op.operands[k]));
+      }
+    }
     for (const std::size_t k : active.results) operands.push_back(adjoint(op.results[k], b));
-    Op* call = b.op(Opcode::call, operands);
+    if (is_launch(op.code)) operands.push_back(twins_.recall(op.results.back()));
+    Op* call = b.op(op.code, operands, {}, is_launch(op.code) ? Flag::reverse : Flags());
+    call->number = op.number;
     call->symbol = shared_.pullbacks.at(op.symbol)->name;
     for (const std::size_t k : active.parameters) {
       add_to_adjoint(op.operands[k], fn_.make_result(call, op.operands[k]->type), b);
@@ -301,6 +347,7 @@ class ReverseSweep {
     Builder early(fn_, twins_.before(op), op.location);
     const Values seeds =
         as_yields(op, fusion_.emit_early_adjoints(primal_, op, outer_seeds, early));
+    if (op.is(Opcode::parallel)) return fuse_chunks(op, seeds, b);
     for (Region& region : op.regions) {
       Twin& twin = twins_.add({.primal = &region, .primal_op = &op}, &parent);
       reverse_region(twin, seeds, Builder(fn_, twin.epilogue, op.location));
@@ -309,6 +356,17 @@ class ReverseSweep {
     for (std::size_t k = 0; is_loop(op.code) && k < op.results.size(); ++k) {
       if (primal_.carries_active(op, k))
         add_to_adjoint(op.initial(k), adjoint(op.results[k], b), b);
+    }
+  }
+
+  void fuse_chunks(Op& op, const Values& seeds, Builder& b) {
+    shared_.reverse_chunk(primal_, op, true);
+    const auto& active = shared_.active.of(op.symbol);
+    for (const std::size_t k : active.results) {
+      op.operands.push_back(seeds[k] != nullptr ? seeds[k] : fn_.zero(op.results[k]->type));
+    }
+    for (const std::size_t k : active.parameters) {
+      add_to_adjoint(op.operands[k], fn_.make_result(&op, op.operands[k]->type), b);
     }
   }
 
@@ -329,14 +387,15 @@ class ReverseSweep {
 
 bool needs_reverse(const Op& op, const Primal& primal, bool may_repeat) {
   const ActivityAnalysis& activity = primal.activity;
-  if (op.is(Opcode::dynamic) || op.is(Opcode::with_pullback)) return true;
+  if (op.is(Opcode::dynamic) || op.is(Opcode::with_pullback) || takes_turns(op)) return true;
+  if (is_atomic(op.code) && stores(op)) return activity.touches_active(op);
   if (op.is(Opcode::accumulate))
     return activity.is_active(op.operands.back()) && activity.touches_active(op);
   if (op.effect() == Effect::writes) return activity.touches_active(op);
   if (op.effect() == Effect::allocates) {
     return may_repeat && activity.has_shadow(op.result()) && !is_confined(op, primal);
   }
-  return !op.is(Opcode::call) &&
+  return !has_callee(op.code) &&
          std::ranges::any_of(op.results, [&](const Value* v) { return activity.is_active(v); });
 }
 
@@ -349,6 +408,7 @@ Values reverse_function(const Primal& primal, ReverseModule& shared, const Deriv
   const Reloads reloads(primal, fusion);
   const ReverseRequest request = forward_sweep();
   Function& reverse = request.reverse;
+  record_tasks(fn, shared, fusion);
   if (fn.body.ends_in_exit()) {
     pass_tape(fn, shared, request.tape.forward);
     Values outputs = zeros(reverse, types_of(request.adjoints_of));
@@ -358,6 +418,10 @@ Values reverse_function(const Primal& primal, ReverseModule& shared, const Deriv
   count_iterations(fn);
 
   Twins twins(fn, reverse);
+  for (std::size_t k = 0;
+       const Value* parameter : std::span(fn.body.arguments).last(request.given.size())) {
+    twins.give(parameter, request.given[k++]);
+  }
   ReverseSweep sweep(primal, shared, shadows, partials, fusion, twins, request.tape.reverse);
   const Values outputs = sweep.run(request);
   pass_tape(fn, shared, request.tape.forward);

@@ -23,6 +23,11 @@ struct ReverseModule {
   CallingConventions active;
   // For each function that has one. Such a function takes a tape, as its first parameter.
   std::map<std::string, ir::Function*> pullbacks;
+  // Differentiates the function of a `parallel` when the reverse sweep reaches that. Fused, it
+  // takes seeds and gives adjoints itself. Otherwise this says which of the operation's operands
+  // its pullback takes again, between the tape and the seeds.
+  std::function<std::vector<std::size_t>(const Primal& launcher, const ir::Op& launch, bool fused)>
+      reverse_chunk;
   bool may_fuse = false;
   bool may_reorder = false;
   bool may_repeat = false;  // a tape may be pulled back again, so shadows must end as zeros
@@ -39,6 +44,8 @@ struct ReverseRequest {
   // Primal values: those whose adjoints are wanted, and those that are wanted themselves.
   ir::Values adjoints_of;
   ir::Values values;
+  // The parameters of `reverse` that equal the primal's last ones, which then need no tape.
+  ir::Values given;
 };
 
 // Runs `forward_sweep`, which fills `shadows`, at the right moment; then emits the reverse sweep.

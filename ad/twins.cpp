@@ -15,6 +15,7 @@ Twin& Twins::add(Twin twin, Twin* parent) {
 
 Value* Twins::at_hand(Value* value) const {
   if (value->is_constant()) return reverse_fn.constant_like(*value);
+  if (given_[value] != nullptr) return given_[value];
   const Twin& twin = of(*value);
   if (twin.is_sweep()) return value;
   const Op* loop = twin.primal_op;

@@ -47,6 +47,8 @@ class Twins {
   [[nodiscard]] Twin& of(const ir::Region& region) const { return *by_region_.at(&region); }
   [[nodiscard]] Twin& root() { return twins_.front(); }
 
+  // Says that the reverse function has a parameter of the primal one as its own.
+  void give(const ir::Value* parameter, ir::Value* same) { given_[parameter] = same; }
   // The value itself or its equal, if the reverse code can simply use that; or else null.
   [[nodiscard]] ir::Value* at_hand(ir::Value* value) const;
   ir::Value* recall(ir::Value* value);
@@ -66,6 +68,7 @@ class Twins {
  private:
   std::deque<Twin> twins_;
   std::unordered_map<const ir::Region*, Twin*> by_region_;
+  ir::ValueMap<ir::Value*> given_;
   ir::ValueMap<ir::Value*> placeholders_;
   ir::Values recalled_;
   std::unordered_map<const ir::Op*, std::vector<ir::Op*>> before_;

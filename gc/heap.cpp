@@ -3,6 +3,7 @@
 #include "gc/heap.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstring>
 #include <new>
 
@@ -25,6 +26,10 @@ namespace {
 
 constexpr std::int64_t header_size = 32;
 constexpr std::int64_t elements_offset = cache_line - header_size;
+// Stopping every thread takes longer than collecting a little.
+constexpr std::size_t least_shared_growth = std::size_t{16} << 20;
+// A thread may be in the host, and waiting there for one of those that have stopped.
+constexpr std::chrono::milliseconds patience{100};
 
 }  // namespace
 
@@ -88,8 +93,41 @@ void Heap::remove_roots(Roots& roots) {
 
 Reference Heap::allocate(void* /*host*/, const TypeInfo& type, std::span<const std::int64_t> shape,
                          Fill fill) {
-  if (bytes_ >= collect_at_ && pauses_ == 0) collect();
-  return type.is_array ? allocate_array(type, shape, fill) : allocate_object(type, shape);
+  std::unique_lock lock(mutex_, std::defer_lock);
+  if (sharers_.load(std::memory_order_relaxed) > 0) lock.lock();
+  if (is_due()) lock ? collect_together(lock) : collect();
+  if (!type.is_array) return allocate_object(type, shape);
+  const std::int64_t bytes = dense_bytes(type, shape);
+  std::byte* owner = add_block(type, elements_offset + bytes);
+  if (lock) lock.unlock();
+  store(owner, bytes);
+  if (fill == Fill::zeros || !type.record.references.empty()) {
+    std::memset(owner + elements_offset, 0, static_cast<std::size_t>(bytes));
+  }
+  return {owner, owner + elements_offset};
+}
+
+void Heap::change_runners(int change) {
+  const std::scoped_lock lock(mutex_);
+  runners_ += change;
+  if (stopped_ > 0) changed_.notify_all();
+}
+
+void Heap::cooperate() {
+  if (stopped_ == 0) return;
+  std::unique_lock lock(mutex_);
+  if (stopped_ > 0) collect_together(lock);
+}
+
+void Heap::collect_together(std::unique_lock<std::mutex>& lock) {
+  ++stopped_;
+  const bool all_came =
+      changed_.wait_for(lock, patience, [&] { return stopped_ >= runners_ || !is_due(); });
+  --stopped_;
+  changed_.notify_all();
+  if (!is_due()) return;
+  if (all_came) collect();
+  collect_at_ = bytes_ + std::max(bytes_, least_shared_growth);
 }
 
 std::byte* Heap::add_block(const TypeInfo& type, std::int64_t bytes) {
@@ -99,17 +137,6 @@ std::byte* Heap::add_block(const TypeInfo& type, std::int64_t bytes) {
   bytes_ += block.bytes;
   blocks_.push_back(new (block.start) Header{.bytes = block.bytes, .heap = this, .type = &type});
   return blocks_.back()->object();
-}
-
-Reference Heap::allocate_array(const TypeInfo& type, std::span<const std::int64_t> shape,
-                               Fill fill) {
-  const std::int64_t bytes = dense_bytes(type, shape);
-  std::byte* owner = add_block(type, elements_offset + bytes);
-  store(owner, bytes);
-  if (fill == Fill::zeros || !type.record.references.empty()) {
-    std::memset(owner + elements_offset, 0, static_cast<std::size_t>(bytes));
-  }
-  return {owner, owner + elements_offset};
 }
 
 Reference Heap::allocate_object(const TypeInfo& type, std::span<const std::int64_t> shape) {

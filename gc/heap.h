@@ -5,6 +5,7 @@
 #pragma once
 
 #include <atomic>
+#include <condition_variable>
 #include <memory>
 #include <mutex>
 #include <unordered_set>
@@ -16,7 +17,8 @@
 
 namespace adjoin::gc {
 
-// One thread uses it at a time, but any may add and remove roots, and change counts.
+// One thread uses it at a time, unless it is shared. Any may add and remove roots, and change
+// counts.
 class Heap final : public Collector {
  public:
   // Where, relative to an object, generated code finds the address of its TypeInfo.
@@ -42,6 +44,12 @@ class Heap final : public Collector {
   static void retain(void* owner);
   static void release(void* owner);
 
+  // While it is shared, each thread says when it starts and stops running code that uses it. One
+  // that finds a collection due waits for all the others to stop, allocate or `cooperate`.
+  void change_sharers(int change) { sharers_ += change; }
+  void change_runners(int change);
+  void cooperate();
+
   // Makes an object, and whatever it reaches, last as long as the heap. Others' are ignored.
   void keep(void* object) const;
   void collect();
@@ -66,8 +74,9 @@ class Heap final : public Collector {
   static constexpr std::size_t least_growth = std::size_t{1} << 20;
 
   static Header& header_of(const void* object);
+  [[nodiscard]] bool is_due() const { return bytes_ >= collect_at_ && pauses_ == 0; }
+  void collect_together(std::unique_lock<std::mutex>& lock);
   std::byte* add_block(const TypeInfo& type, std::int64_t bytes);
-  Reference allocate_array(const TypeInfo& type, std::span<const std::int64_t> shape, Fill fill);
   Reference allocate_object(const TypeInfo& type, std::span<const std::int64_t> shape);
   void mark(void* object);
   void mark_contents(void* object, Tracer& tracer) const;
@@ -79,6 +88,11 @@ class Heap final : public Collector {
   std::size_t bytes_ = 0;
   std::size_t collect_at_ = least_growth;
   std::atomic<int> pauses_ = 0;
+  std::atomic<int> sharers_ = 0;
+  std::mutex mutex_;  // over allocation, while it is shared
+  std::condition_variable changed_;
+  int runners_ = 0;
+  std::atomic<int> stopped_ = 0;  // for a collection
   std::mutex roots_mutex_;
   std::unordered_set<Roots*> roots_;
 };

@@ -68,6 +68,17 @@ struct Region {
 
 inline constexpr int whole = -1;
 
+// The first operands of `parallel`, and the first parameters of its function, after any tape.
+namespace chunk {
+inline constexpr std::size_t low = 0;
+inline constexpr std::size_t high = 1;
+inline constexpr std::size_t count = 2;   // an operand
+inline constexpr std::size_t halo = 3;    // an operand: iterations this near never run at once
+inline constexpr std::size_t number = 2;  // a parameter
+inline constexpr std::size_t slot = 3;    // a parameter: no chunks that run at once have the same
+inline constexpr std::size_t captures = 4;
+}  // namespace chunk
+
 struct Op {
   Opcode code = Opcode::add;
   Flags flags;
@@ -92,7 +103,7 @@ struct Op {
   [[nodiscard]] Region& body() { return regions.front(); }
   [[nodiscard]] const Region& body() const { return regions.front(); }
 
-  // The indices of a load, store, accumulate or watch.
+  // The indices of an operation on an element.
   [[nodiscard]] std::span<Value* const> indices() const;
 
   // A loop's carried values, the same in number as its results: on entry, at the start of an

@@ -87,6 +87,27 @@ enum class Effect : std::uint8_t {
   X(derivative_of, "derivative_of", opaque)   /* values... */                                      \
   X(with_derivative, "with_derivative", opaque) /* see ties.h */                                   \
   X(with_pullback, "with_pullback", opaque)   /* @function; see ties.h */                          \
+  X(atomic_load, "atomic_load", opaque)       /* cell: "field" object, or array, indices... */     \
+  X(atomic_store, "atomic_store", opaque)     /* cell, value */                                    \
+  X(atomic_exchange, "atomic_exchange", opaque)                                                    \
+  X(atomic_cas, "atomic_cas", opaque)         /* cell, expected, value */                          \
+  X(atomic_add, "atomic_add", opaque)         /* cell, value */                                    \
+  X(atomic_sub, "atomic_sub", opaque)                                                              \
+  X(atomic_max, "atomic_max", opaque)                                                              \
+  X(atomic_min, "atomic_min", opaque)                                                              \
+  X(lock, "lock", opaque)                     /* cell; or the host's lock */                       \
+  X(trylock, "trylock", opaque)                                                                    \
+  X(unlock, "unlock", opaque)                                                                      \
+  X(spawn, "spawn", opaque)                   /* @function arguments... */                         \
+  X(wait, "wait", opaque)                     /* task */                                           \
+  X(parallel, "parallel", opaque)             /* @function low, high, chunks, halo, arguments... */\
+  X(threads, "threads", opaque)                                                                    \
+  X(children, "children", opaque)                                                                  \
+  X(child, "child", opaque)                   /* what `children` gave */                           \
+  X(cut, "cut", opaque)                                                                            \
+  X(alone, "alone", opaque)                                                                        \
+  X(hold, "hold", opaque)                     /* cell */                                           \
+  X(unhold, "unhold", opaque)                                                                      \
   X(new_tape, "new_tape", opaque)                                                                  \
   X(push, "push", opaque)                     /* #slot tape, values... */                          \
   X(pop, "pop", opaque)                       /* #slot tape */                                     \
@@ -101,6 +122,8 @@ enum class Effect : std::uint8_t {
   X(wrap, "wrap") X(unchecked, "unchecked") X(zeroed, "zeroed") X(scoped, "scoped")                \
   X(passive, "passive") X(inactive, "inactive") X(linear, "linear")                                \
   X(down, "down") X(cold, "cold") X(reads, "reads") X(caught, "caught")                            \
+  X(parallel, "parallel") X(host, "host") X(shared, "shared") X(ordered, "ordered")                \
+  X(relaxed, "relaxed") X(acquire, "acquire") X(release, "release")                                \
   X(forward, "forward") X(augmented, "augmented") X(reverse, "reverse") X(watched, "watched")
 // clang-format on
 
@@ -147,6 +170,19 @@ inline Opcode tested_by(Opcode test) {
 inline bool is_overflow_test(Opcode code) {
   return code >= Opcode::add_overflows && code <= Opcode::mul_overflows;
 }
+inline bool is_atomic(Opcode code) {
+  return code >= Opcode::atomic_load && code <= Opcode::atomic_min;
+}
+// How an atomic that gives a new value computes it.
+inline Opcode combination_of(Opcode atomic) {
+  if (atomic == Opcode::atomic_max) return Opcode::max;
+  if (atomic == Opcode::atomic_min) return Opcode::min;
+  return atomic == Opcode::atomic_add ? Opcode::add : Opcode::sub;
+}
+inline bool is_lock(Opcode code) { return code >= Opcode::lock && code <= Opcode::unlock; }
+// Whether it runs a function of the module, which its symbol names, in tasks or at once.
+inline bool is_launch(Opcode code) { return code == Opcode::spawn || code == Opcode::parallel; }
+inline bool has_callee(Opcode code) { return code == Opcode::call || is_launch(code); }
 inline bool is_loop(Opcode code) { return code == Opcode::for_ || code == Opcode::while_; }
 
 }  // namespace adjoin::ir

@@ -83,6 +83,7 @@ class FunctionVerifier {
   struct OpState {
     const Op* op = nullptr;
     const Region* open = nullptr;  // its region that the walk is in
+    const Op* parallel = nullptr;  // the innermost parallel loop that it is, or is in
   };
 
   [[noreturn]] void fail(const std::string& message) const {
@@ -169,10 +170,14 @@ class FunctionVerifier {
 
   void visit_op(const Op& op, int depth) {
     check_header(op);
+    const Op* outer_parallel = parallel_;
+    if (op.has(Flag::parallel)) parallel_ = &op;
+    ops_[op.id].parallel = parallel_;
     for (const Region& region : op.regions) {
       ops_[op.id].open = &region;
       visit_region(&op, region, depth + 1);
     }
+    parallel_ = outer_parallel;
     ops_[op.id].open = nullptr;
     define(&op, op.results, ValueKind::result);
     check_types(op);
@@ -262,6 +267,16 @@ class FunctionVerifier {
       }
       check_list(op, "operands", op.operands, types_of(op.target->results));
     }
+    if (leaves_parallel_loop(op)) {
+      fail(&op, "cannot leave a parallel loop, whose iterations have no order; use `continue`");
+    }
+  }
+
+  [[nodiscard]] bool leaves_parallel_loop(const Op& exit) const {
+    if (parallel_ == nullptr) return false;
+    if (!exit.is(Opcode::break_) && !exit.is(Opcode::continue_)) return exit.is(Opcode::return_);
+    return ops_[exit.target->id].parallel != parallel_ ||
+           (exit.is(Opcode::break_) && exit.target == parallel_);
   }
 
   void check_core(const Op& op) const {
@@ -277,6 +292,7 @@ class FunctionVerifier {
   Form form_;
   std::vector<ValueState> values_;
   std::vector<OpState> ops_;
+  const Op* parallel_ = nullptr;
   LocationId location_;  // where a fault is reported
 };
 

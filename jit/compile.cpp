@@ -77,9 +77,11 @@ class Compilation {
   Compilation(const ad::Program& program, const Options& options,
               std::span<const Boundary> boundaries, Object& object)
       : module_("adjoin", context_) {
-    optimises_ = std::ranges::all_of(program.module.functions, [](const auto& fn) {
-      return loop_depth(fn->body) <= deepest_optimised_nest;
-    });
+    // ThreadSanitizer would not see the accesses that vectorising widens.
+    optimises_ = !options.sanitize_threads &&
+                 std::ranges::all_of(program.module.functions, [](const auto& fn) {
+                   return loop_depth(fn->body) <= deepest_optimised_nest;
+                 });
     target_ =
         make_target(optimises_ ? llvm::CodeGenOptLevel::Default : llvm::CodeGenOptLevel::None);
     context_.setDiagnosticHandlerCallBack(on_diagnostic);
@@ -91,6 +93,7 @@ class Compilation {
     std::string complaint;
     llvm::raw_string_ostream stream(complaint);
     if (llvm::verifyModule(module_, &stream)) llvm_fault(complaint);
+    if (options.sanitize_threads) sanitize_threads(module_, *target_);
   }
 
   void optimise() {

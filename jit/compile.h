@@ -18,6 +18,7 @@ struct Options {
   bool host_collector = false;  // and otherwise objects live in a gc::Heap
   bool objects_move = false;
   bool write_barrier = false;
+  bool sanitize_threads = false;  // the runtime is built with ThreadSanitizer, so the code is too
 };
 
 // How the C ABI calls one of the program's entry functions. The runtime gathers the arguments in a

@@ -35,7 +35,7 @@ struct SiteInfo {
   ir::LocationId location = 0;
   adjoin_status status = ADJOIN_PROGRAM_FAILED;
   std::string text;  // a message, or the name of a host function or a dynamic method
-  // Of `host`: a tuple of the operands, and then of a tuple of the results.
+  // Of `host`, `parallel` and `spawn`: a tuple of the operands, and then of a tuple of the results.
   ir::Type frame;
   // Of `dynamic`: how many operands select the method.
   std::size_t arity = 0;
@@ -92,6 +92,20 @@ using Run = int (*)(Context* context, std::byte* frame);
   /* May collect, but reads the operands first. Gives null on failure. If that is caught, it      \
      writes the results itself, and gives a target that does nothing. */                           \
   X(dispatch, const Target*, Context*, const Site*, void* const*, void**)                          \
+  /* These five may collect. The first two take SiteInfo::frame, and `spawn` also the pullback     \
+     and the size of its frame. A lock is an object or an element, and an offset from that. */     \
+  X(parallel, int, Context*, const Site*, Run, std::byte*)                                         \
+  X(spawn, int, Context*, const Site*, Run, std::byte*, Run, std::int64_t)                         \
+  X(wait, int, Context*, const Site*, std::int64_t)                                                \
+  X(pass_cut, int, Context*, const Site*, std::int64_t)                                            \
+  X(lock, int, Context*, const Site*, void*, std::byte*, std::int64_t, bool*)                      \
+  X(threads, std::int64_t, Context*)                                                               \
+  X(children, std::int64_t, Context*)                                                              \
+  X(child, std::int64_t, Context*, std::int64_t)                                                   \
+  X(cut, std::int64_t, Context*)                                                                   \
+  X(alone, void, Context*)                                                                         \
+  X(hold, void, Context*, const std::byte*)                                                        \
+  X(unhold, void, Context*)                                                                        \
   X(write_barrier, void, Context*, void*, void*)                                                   \
   X(type_of, void*, const void*)
 // clang-format on

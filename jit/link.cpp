@@ -2,6 +2,7 @@
 // So nothing is ever looked up in the host's process, and one object can be linked many times.
 #include "jit/link.h"
 
+#include <dlfcn.h>
 #include <llvm/ExecutionEngine/Orc/AbsoluteSymbols.h>
 #include <llvm/ExecutionEngine/Orc/Core.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
@@ -46,6 +47,7 @@ const void* find_symbol(const Bindings& bindings, llvm::StringRef name) {
   if (name.consume_front(symbols::foreign)) return bindings.functions(name.str());
   if (name.consume_front(symbols::type)) return type();
   if (name.consume_front(symbols::host_type)) return &type()->host_type;
+  if (name.starts_with("__tsan_")) return dlsym(RTLD_DEFAULT, name.str().c_str());
   name.consume_front(symbols::math);
   return Machine::host().find(name.str());
 }

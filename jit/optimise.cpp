@@ -37,17 +37,7 @@ constexpr std::array settings{
     std::pair{"epilogue-vectorization-minimum-VF", "4"},
 };
 
-}  // namespace
-
-void tune_llvm() {
-  for (const auto& [name, value] : settings) {
-    if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup(name)) {
-      option->addOccurrence(0, name, value);
-    }
-  }
-}
-
-void optimise(llvm::Module& module, llvm::TargetMachine& target) {
+void run(llvm::StringRef text, llvm::Module& module, llvm::TargetMachine& target) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager call_graph;
@@ -60,7 +50,7 @@ void optimise(llvm::Module& module, llvm::TargetMachine& target) {
   builder.crossRegisterProxies(loops, functions, call_graph, modules);
 
   llvm::FunctionPassManager passes;
-  if (llvm::Error error = builder.parsePassPipeline(passes, pipeline)) {
+  if (llvm::Error error = builder.parsePassPipeline(passes, text)) {
     throw ir::Error(ir::Fault::internal, llvm::toString(std::move(error)));
   }
   for (llvm::Function& function : module) {
@@ -68,6 +58,23 @@ void optimise(llvm::Module& module, llvm::TargetMachine& target) {
     passes.run(function, functions);
     functions.clear(function, function.getName());
   }
+}
+
+}  // namespace
+
+void tune_llvm() {
+  for (const auto& [name, value] : settings) {
+    if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup(name)) {
+      option->addOccurrence(0, name, value);
+    }
+  }
+}
+
+void optimise(llvm::Module& module, llvm::TargetMachine& target) { run(pipeline, module, target); }
+
+void sanitize_threads(llvm::Module& module, llvm::TargetMachine& target) {
+  for (llvm::Function& function : module) function.addFnAttr(llvm::Attribute::SanitizeThread);
+  run("tsan", module, target);
 }
 
 }  // namespace adjoin::jit

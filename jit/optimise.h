@@ -13,5 +13,6 @@ namespace adjoin::jit {
 void tune_llvm();
 
 void optimise(llvm::Module& module, llvm::TargetMachine& target);
+void sanitize_threads(llvm::Module& module, llvm::TargetMachine& target);
 
 }  // namespace adjoin::jit

@@ -42,9 +42,17 @@ class CollectionPoints {
       case Opcode::dynamic:
       case Opcode::host:
       case Opcode::private_shadow:
+      case Opcode::lock:
+      case Opcode::trylock:
+      case Opcode::unlock:
+      case Opcode::spawn:
+      case Opcode::wait:
+      case Opcode::parallel:
         return true;
+      case Opcode::cut:
+        return op.has(ir::Flag::reverse);
       case Opcode::safepoint:
-        return safepoints_collect_;
+        return safepoints_collect_ || op.has(ir::Flag::shared);
       case Opcode::call:
         return functions_.contains(op.symbol);
       default:

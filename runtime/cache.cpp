@@ -130,9 +130,7 @@ std::shared_ptr<const Code> Cache::link(const Job& job, std::shared_ptr<const Co
   code->is_dynamic_target = job.request.dynamic.has_value();
   for (const jit::SiteInfo& info : code->compiled->object.sites) {
     jit::Site& site = code->sites.emplace_back(info, *code);
-    if (info.opcode == ir::Opcode::host || info.opcode == ir::Opcode::check_shadow) {
-      site.frame = session_.types.record(info.frame);
-    }
+    if (!info.frame.is_scalar()) site.frame = session_.types.record(info.frame);
     code->site_table.push_back(&site);
   }
   std::vector<const gc::TypeInfo*> types;

@@ -6,6 +6,9 @@
 
 #include "runtime/handles.h"
 #include "runtime/native_stack.h"
+#include "runtime/tasks/fiber.h"
+#include "runtime/tasks/locks.h"
+#include "runtime/tasks/team.h"
 
 namespace adjoin::runtime {
 namespace {
@@ -19,14 +22,31 @@ void Recording::trace(gc::Tracer& tracer) {
   tape.trace(tracer);
   private_shadows.trace(tracer);
   structure.trace(tracer);
+  if (tasks) tasks->trace(tracer);
 }
 
 Call::Rooted::Rooted(Call& call, const gc::Record& record, std::byte* value)
     : call_(call), outer_(std::exchange(call.rooted_, this)), record_(record), value_(value) {}
 
 Call::Call(Session& owner, const adjoin_call& options)
-    : Context(owner.pool), Roots(owner.movement.elements), session(owner), host(options.host) {
+    : Context(owner.pool),
+      Roots(owner.movement.elements),
+      session(owner),
+      host(options.host),
+      retains_tape((options.flags & ADJOIN_RETAIN_TAPE) != 0) {
   stack_limit = runtime::stack_limit(options.stack_limit);
+  refuel();
+}
+
+Call::Call(Team& of, const Seat& seat)
+    : Context(of.root.session.pool),
+      Roots(of.root.session.movement.elements),
+      session(of.root.session),
+      host(seat.host),
+      retains_tape(of.root.retains_tape),
+      recording(of.root.recording),
+      team(&of) {
+  stack_limit = seat.stack_limit;
   refuel();
 }
 
@@ -47,9 +67,48 @@ gc::Collector& Call::collector() {
   return *collector_;
 }
 
+Team& Call::make_team() {
+  if (team == nullptr) team = (own_team_ = std::make_unique<Team>(*this)).get();
+  return *team;
+}
+
+void Call::finish() noexcept {
+  if (team != nullptr && failure) team->cancel();
+  if (!locks.empty()) release_locks(*this, 0);
+  if (team == nullptr) return;
+  while (!children.empty()) team->join(*this, *children.begin());
+  if (!own_team_) return;
+  own_team_->disband();
+  own_team_.reset();
+  team = nullptr;
+}
+
+// Hooks and exceptions belong on the thread's own stack.
+bool Call::attempt_off_fiber(void (*run)(const void*), const void* work) noexcept {
+  Fiber& own = *std::exchange(fiber, nullptr);
+  const std::uintptr_t limit = std::exchange(stack_limit, own.outer_stack_limit);
+  bool succeeded = false;
+  own.run_outside([&] { succeeded = attempt_here([&] { run(work); }); });
+  fiber = &own;
+  stack_limit = limit;
+  return succeeded;
+}
+
+const gc::Tape* Call::latest_tape() const { return tapes_.empty() ? nullptr : &tapes_.front(); }
+
+void Call::drop_tapes_after(const gc::Tape* latest) {
+  while (latest_tape() != latest) tapes_.pop_front();
+}
+
 gc::Tape& Call::new_tape() { return tapes_.emplace_front(session.pool, session.tape_meter()); }
 
 void Call::refuel() { fuel = work_between_safepoints; }
+
+bool Call::may_go_on(void** raised) const noexcept {
+  // Code may root nothing here for Adjoin's own heap, in which the hook might start another call.
+  const gc::Heap::Pause pause(heap_.get());
+  return session.hooks.safepoint == nullptr || session.hooks.safepoint(host, raised) == 0;
+}
 
 void Call::hand_over(const gc::Record& record, const std::byte* value) {
   if (session.has_collector()) return;
@@ -75,6 +134,10 @@ void Call::trace(gc::Tracer& tracer) {
     tracer.trace(rooted->record_, rooted->value_);
   }
   for (const gc::Tape& tape : tapes_) tape.trace(tracer);
+  for (HeldLock& lock : locks) tracer.trace(lock.start);
+  if (failure) tracer.trace(failure->value);
+  if (team != own_team_.get()) return;
+  if (team != nullptr) team->trace(tracer);
   if (recording != nullptr) recording->trace(tracer);
   watch.trace(tracer);
 }
@@ -90,6 +153,10 @@ std::shared_ptr<gc::Heap> heap_of(const Session& session, const adjoin_call& opt
     throw gc::Failure(ADJOIN_MISUSE, "the call's heap belongs to another session");
   }
   return options.heap->heap;
+}
+
+gc::Failure interruption(void* raised) {
+  return {ADJOIN_INTERRUPTED, "the call was interrupted", raised};
 }
 
 const gc::Record& record_of_any() {

@@ -1,9 +1,12 @@
-// The state of one running call: its context, its roots, and the failure that is ending it.
+// The state of one running call, or of one task in it: its context, its roots, and the failure that
+// is ending it.
 #pragma once
 
 #include <forward_list>
 #include <memory>
 #include <optional>
+#include <set>
+#include <vector>
 
 #include "gc/failure.h"
 #include "gc/saved_structure.h"
@@ -11,8 +14,12 @@
 #include "jit/contract.h"
 #include "runtime/session.h"
 #include "runtime/sharing.h"
+#include "runtime/tasks/log.h"
 
 namespace adjoin::runtime {
+
+class Fiber;
+class Team;
 
 // What the forward sweep leaves for the reverse one. In split mode it belongs to the tape.
 struct Recording {
@@ -26,6 +33,14 @@ struct Recording {
   gc::Tape tape;
   gc::ZeroShadows private_shadows;
   gc::SavedStructure structure;
+  std::unique_ptr<TaskLog> tasks;  // once there has been one
+};
+
+// A lock that a task holds, or is waiting for.
+struct HeldLock {
+  gc::Reference start;
+  std::int64_t offset = 0;
+  bool is_hosts = false;
 };
 
 // Generated code sees it as a Context, and a collector as Roots.
@@ -49,6 +64,8 @@ class Call final : public jit::Context, public gc::Roots {
   };
 
   Call(Session& owner, const adjoin_call& options);
+  // A task of the team's call, which is then attached to that call's heap.
+  Call(Team& of, const Seat& seat);
   ~Call() override;
 
   // Roots the call in the host's collector, or else in `heap` if there is one.
@@ -58,8 +75,17 @@ class Call final : public jit::Context, public gc::Roots {
   [[nodiscard]] gc::Collector* collector_if_any() const { return collector_; }
   [[nodiscard]] const std::shared_ptr<gc::Heap>& heap() const { return heap_; }
 
+  // Makes one when the call first has a task.
+  Team& make_team();
+  // Releases the locks that are still held, and waits for any tasks that a failure left running.
+  void finish() noexcept;
+
   gc::Tape& new_tape();
+  [[nodiscard]] const gc::Tape* latest_tape() const;
+  void drop_tapes_after(const gc::Tape* latest);
   void refuel();
+  // Asks the `safepoint` hook.
+  bool may_go_on(void** raised) const noexcept;
   // Makes a value outlive the call, as adjoin.h promises of results.
   void hand_over(const gc::Record& record, const std::byte* value);
 
@@ -67,6 +93,14 @@ class Call final : public jit::Context, public gc::Roots {
   // none may be in flight when a hook runs, as hooks do when a call ends.
   template <class Work>
   bool attempt(const Work& work) noexcept {
+    if (fiber != nullptr) [[unlikely]] {
+      return attempt_off_fiber([](const void* erased) { (*static_cast<const Work*>(erased))(); },
+                               &work);
+    }
+    return attempt_here(work);
+  }
+  template <class Work>
+  bool attempt_here(const Work& work) noexcept {
     try {
       work();
       return true;
@@ -79,14 +113,24 @@ class Call final : public jit::Context, public gc::Roots {
   std::optional<gc::Failure> take_failure() noexcept;
 
   Session& session;
-  void* const host;
+  void* host;
+  const bool retains_tape;
   Recording* recording = nullptr;
   Watch watch;
   std::optional<gc::Failure> failure;
 
+  Team* team = nullptr;
+  Fiber* fiber = nullptr;  // on which it is running now
+  std::vector<HeldLock> locks;
+  std::set<std::int64_t> children;  // that it has not waited for
+  std::int64_t turns = 0;           // grows with each cut, spawn and wait, its loops' chunks' too
+  std::atomic_flag* stripe = nullptr;  // between `hold` and `unhold`
+
  private:
   void trace(gc::Tracer& tracer) override;
+  bool attempt_off_fiber(void (*run)(const void*), const void* work) noexcept;
 
+  std::unique_ptr<Team> own_team_;
   gc::Collector* collector_ = nullptr;
   std::shared_ptr<gc::Heap> heap_;
   std::forward_list<gc::Tape> tapes_;
@@ -96,6 +140,8 @@ class Call final : public jit::Context, public gc::Roots {
 // The heap that a call's options name, or null. Throws ADJOIN_MISUSE if it is another session's, or
 // if one is `needed` and there is no collector either.
 std::shared_ptr<gc::Heap> heap_of(const Session& session, const adjoin_call& options, bool needed);
+
+gc::Failure interruption(void* raised);
 
 // The record of one `any`.
 const gc::Record& record_of_any();

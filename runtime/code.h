@@ -47,7 +47,7 @@ struct adjoin::jit::Site {
 
   const SiteInfo* info;
   const runtime::Code* code;
-  gc::Record frame;                    // of `host` and `check_shadow`
+  gc::Record frame;                    // of SiteInfo::frame
   mutable runtime::InlineCache cache;  // of `dynamic`
 };
 

@@ -35,6 +35,7 @@ class Invocation {
     });
     if (entered) {
       thunk_.run_function (*code_)(&call_, frame());
+      call_.finish();
     } else if (call_.failure->trace.empty()) {
       call_.attempt([&] { call_.failure->trace.push_back(thunk_.method->position()); });
     }

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "runtime/interface.h"
+#include "runtime/sanitizer.h"
 #include "runtime/session.h"
 
 namespace adjoin::runtime {
@@ -70,7 +71,8 @@ jit::Options jit_options(const Method& method, const Request& request) {
   return {.strict = request.signature.strict,
           .host_collector = session.has_collector(),
           .objects_move = session.movement.objects,
-          .write_barrier = session.hooks.write_barrier != nullptr};
+          .write_barrier = session.hooks.write_barrier != nullptr,
+          .sanitize_threads = ADJOIN_THREAD_SANITIZER != 0};
 }
 
 Compiled compile(const Method& method, const Request& request, jit::Stopwatch& stopwatch) {

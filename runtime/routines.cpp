@@ -9,6 +9,8 @@
 #include "gc/reach.h"
 #include "runtime/call.h"
 #include "runtime/invoke.h"
+#include "runtime/tasks/routines.h"
+#include "runtime/tasks/team.h"
 
 namespace adjoin::runtime {
 namespace {
@@ -66,8 +68,9 @@ int allocate(Context* context, const Site* site, const gc::TypeInfo* type,
 }
 
 void make_private_shadow(Call& call, const gc::TypeInfo* type, std::byte* value) {
-  call.recording->private_shadows.replace(type != nullptr ? type->reference : record_of_any(),
-                                          value, call.collector(), call.host);
+  const gc::Record& record = type != nullptr ? type->reference : record_of_any();
+  const Team::ShadowsInUse in_use(call, record, value);
+  call.recording->private_shadows.replace(record, value, call.collector(), call.host);
 }
 
 int private_shadow(Context* context, const Site* site, const gc::TypeInfo* type,
@@ -76,7 +79,9 @@ int private_shadow(Context* context, const Site* site, const gc::TypeInfo* type,
 }
 
 int watch(Context* context, const Site* site, std::byte* address, std::int64_t bytes) noexcept {
-  return attempt(context, site, [&](Call& call) { call.watch.check(address, bytes); });
+  return attempt(context, site, [&](Call& call) {
+    call.team != nullptr ? call.team->watch(address, bytes) : call.watch.check(address, bytes);
+  });
 }
 
 int check_shadow(Context* context, const Site* site, const std::byte* primal,
@@ -91,13 +96,9 @@ int check_shadow(Context* context, const Site* site, const std::byte* primal,
 int safepoint(Context* context, const Site* site) noexcept {
   return attempt(context, site, [](Call& call) {
     call.refuel();
-    const auto hook = call.session.hooks.safepoint;
-    // Code roots nothing here for Adjoin's own heap, in which the hook might start another call.
-    const gc::Heap::Pause pause(call.heap().get());
+    if (call.team != nullptr) call.team->cooperate();
     void* raised = nullptr;
-    if (hook != nullptr && hook(call.host, &raised) != 0) {
-      throw gc::Failure(ADJOIN_INTERRUPTED, "the call was interrupted", raised);
-    }
+    if (!call.may_go_on(&raised)) throw interruption(raised);
   });
 }
 
@@ -201,21 +202,23 @@ void write_barrier(Context* context, void* parent, void* child) noexcept {
 }  // namespace
 
 jit::Routines routines_of(const Session& session) {
-  return {.invoke = invoke,
-          .fail = fail,
-          .unwind = unwind,
-          .grow = grow,
-          .shrink = shrink,
-          .new_tape = new_tape,
-          .allocate = allocate,
-          .private_shadow = private_shadow,
-          .watch = watch,
-          .check_shadow = check_shadow,
-          .safepoint = safepoint,
-          .host = host,
-          .dispatch = dispatch,
-          .write_barrier = write_barrier,
-          .type_of = session.hooks.type_of};
+  jit::Routines routines{.invoke = invoke,
+                         .fail = fail,
+                         .unwind = unwind,
+                         .grow = grow,
+                         .shrink = shrink,
+                         .new_tape = new_tape,
+                         .allocate = allocate,
+                         .private_shadow = private_shadow,
+                         .watch = watch,
+                         .check_shadow = check_shadow,
+                         .safepoint = safepoint,
+                         .host = host,
+                         .dispatch = dispatch,
+                         .write_barrier = write_barrier,
+                         .type_of = session.hooks.type_of};
+  add_task_routines(routines);
+  return routines;
 }
 
 }  // namespace adjoin::runtime

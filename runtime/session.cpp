@@ -21,6 +21,11 @@ adjoin_hooks checked_hooks(const adjoin_session_options& options) {
                       "only a host with a collector can move objects or have a write barrier: give "
                       "the allocate hook too");
   }
+  if ((hooks.spawn == nullptr) != (hooks.wait == nullptr) ||
+      (hooks.try_lock == nullptr) != (hooks.unlock == nullptr)) {
+    throw gc::Failure(ADJOIN_MISUSE,
+                      "the hooks spawn and wait go together, and so do try_lock and unlock");
+  }
   return hooks;
 }
 
@@ -32,7 +37,8 @@ Session::Session(const adjoin_session_options& options)
       movement{.objects = options.flags != 0,
                .elements = (options.flags & ADJOIN_ELEMENTS_MOVE) != 0},
       types(movement),
-      cache(*this, store::Settings(options)) {
+      cache(*this, store::Settings(options)),
+      scheduler(hooks, options) {
   if (has_collector()) collector.emplace(hooks, data, types);
 }
 

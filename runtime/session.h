@@ -14,6 +14,7 @@
 #include "runtime/cache.h"
 #include "runtime/dispatch.h"
 #include "runtime/functions.h"
+#include "runtime/tasks/scheduler.h"
 
 namespace adjoin::runtime {
 
@@ -36,6 +37,7 @@ class Session : public std::enable_shared_from_this<Session> {
   std::optional<gc::HostCollector> collector;
   Cache cache;
   Dispatcher dispatcher;
+  Scheduler scheduler;
 };
 
 // Reads one of the ABI's structs that start with their size, as an older or a newer host laid it

@@ -21,5 +21,9 @@ adjoin_doctest(core_tests ir rules ad)
 adjoin_doctest(native_tests gc jit runtime property)
 target_link_libraries(native_tests PRIVATE adjoin_runtime adjoin)
 
+adjoin_doctest(task_tests tasks)
+target_link_libraries(task_tests PRIVATE adjoin)
+
+add_subdirectory(sanitized)
 add_subdirectory(abi)
 add_subdirectory(embed)

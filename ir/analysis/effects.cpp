@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/analysis/guarded.h"
 #include "ir/analysis/uses.h"
 #include "ir/ties.h"
 
@@ -11,19 +12,22 @@ namespace {
 constexpr std::size_t max_writers_examined = 32;
 constexpr std::size_t max_pairs_assumed = 64;
 
-bool reads_memory(const Op& access) {
-  return access.effect() == Effect::reads || access.is(Opcode::accumulate);
-}
+bool reads_memory(const Op& access) { return loads(access) || access.is(Opcode::accumulate); }
+
+bool is_barrier(const Op& op) { return may_wait(op) || acquires(op) || releases(op); }
 
 }  // namespace
 
 Effects::Effects(const Module& module, const Boundary& boundary)
     : origins(module, boundary),
+      concurrency(module, origins, boundary),
       module_(module),
       is_written_(origins.places().size()),
+      is_volatile_(origins.places().size()),
       is_confined_(origins.roots().size()) {
   find_confined();
   summarise();
+  find_volatile(boundary);
   for (const auto& fn : module.functions) {
     functions_[fn.get()] = std::make_unique<FunctionEffects>(*this, *fn);
   }
@@ -64,7 +68,7 @@ void Effects::summarise() {
     Summary& own = summaries_[fn.get()];
     pending.push_back(fn.get());
     walk(fn->body, [&](const Op& op) {
-      if (op.is(Opcode::call)) callers[module_.find(op.symbol)].insert(fn.get());
+      if (has_callee(op.code)) callers[module_.find(op.symbol)].insert(fn.get());
       own.runs_unseen_code |= ir::writes_world(op);
       own.ties_memory |= ties_memory(op);
       if (op.is(Opcode::foreign)) {
@@ -73,11 +77,13 @@ void Effects::summarise() {
           if (writes_foreign(op)) is_written_[*own.writes.insert(place).first] = true;
         }
       }
-      if (!is_access(op)) return;
+      own.has_barrier |= is_barrier(op);
+      own.is_ordered |= takes_turns(op);
+      if (!is_access_or_atomic(op)) return;
       for (const PlaceId place : origins.touched(op)) {
-        if (op.effect() == Effect::writes) is_written_[place] = true;
+        if (stores(op)) is_written_[place] = true;
         if (is_confined_[origins.places()[place].root]) continue;
-        if (op.effect() == Effect::writes) own.writes.insert(place);
+        if (stores(op)) own.writes.insert(place);
         if (reads_memory(op)) own.reads.insert(place);
       }
     });
@@ -87,7 +93,8 @@ void Effects::summarise() {
     for (const PlaceId place : origins.roots()[world].places) is_written_[place] = true;
   }
   const auto size = [](const Summary& summary) {
-    return summary.reads.size() + summary.writes.size() + (summary.runs_unseen_code ? 1 : 0);
+    return std::tuple(summary.reads.size() + summary.writes.size(), summary.runs_unseen_code,
+                      summary.ties_memory, summary.has_barrier, summary.is_ordered);
   };
   while (!pending.empty()) {
     const Function* callee = pending.back();
@@ -96,22 +103,50 @@ void Effects::summarise() {
     for (const Function* caller : callers[callee]) {
       if (caller == callee) continue;
       Summary& outer = summaries_[caller];
-      const std::size_t before = size(outer);
+      const auto before = size(outer);
       outer.reads.insert(inner.reads.begin(), inner.reads.end());
       outer.writes.insert(inner.writes.begin(), inner.writes.end());
       outer.runs_unseen_code |= inner.runs_unseen_code;
-      const bool now_ties = inner.ties_memory && !std::exchange(outer.ties_memory, true);
-      if (size(outer) != before || now_ties) pending.push_back(caller);
+      outer.ties_memory |= inner.ties_memory;
+      outer.has_barrier |= inner.has_barrier;
+      outer.is_ordered |= inner.is_ordered;
+      if (size(outer) != before) pending.push_back(caller);
     }
   }
 }
 
+void Effects::find_volatile(const Boundary& boundary) {
+  if (std::ranges::none_of(summaries_, [](const auto& each) { return each.second.has_barrier; })) {
+    return;
+  }
+  // What a parallel loop shares is known only once it is a function.
+  const bool shares_all =
+      !that_reach(module_, [](const Op& op) { return op.has(Flag::parallel); }).empty();
+  for (PlaceId place = 0; place < is_volatile_.size(); ++place) {
+    const RootId root = origins.places()[place].root;
+    is_volatile_[place] = (is_written_[place] && (shares_all || concurrency.is_shared(root))) ||
+                          (root == world && boundary.is_shared);
+  }
+  for_each_guarded(module_, [&](const Op& op) {
+    const auto note = [&](const auto& places) {
+      for (const PlaceId place : places) {
+        if (origins.roots()[origins.places()[place].root].is_visible) is_volatile_[place] = true;
+      }
+    };
+    if (has_callee(op.code)) note(summary(op).reads);
+    if (is_access(op)) note(origins.touched(op));
+  });
+}
+
 FunctionEffects::FunctionEffects(const Effects& module, Function& fn)
-    : nesting(fn), origins_(module.origins) {
+    : nesting(fn), module_(module), origins_(module.origins) {
   walk(fn.body, [&](const Op& op) {
     if (nesting.is_doomed(op)) return;
     if (writes_world(op)) unseen_.push_back(&op);
-    if (op.is(Opcode::call)) {
+    if (is_barrier(op) || (has_callee(op.code) && module.summary(op).has_barrier)) {
+      barriers_.push_back(&op);
+    }
+    if (has_callee(op.code)) {
       const Summary& summary = module.summary(op);
       for (const PlaceId place : summary.reads) readers_[place].push_back(&op);
       for (const PlaceId place : summary.writes) writers_[place].push_back(&op);
@@ -121,10 +156,10 @@ FunctionEffects::FunctionEffects(const Effects& module, Function& fn)
         readers_[place].push_back(&op);
         if (writes_foreign(op)) writers_[place].push_back(&op);
       }
-    } else if (is_access(op)) {
+    } else if (is_access_or_atomic(op)) {
       for (const PlaceId place : origins_.touched(op)) {
         if (reads_memory(op)) readers_[place].push_back(&op);
-        if (op.effect() == Effect::writes) writers_[place].push_back(&op);
+        if (stores(op)) writers_[place].push_back(&op);
       }
     }
   });
@@ -146,9 +181,13 @@ std::span<const Op* const> FunctionEffects::readers(PlaceId place, Span span) co
   return found == readers_.end() ? std::span<const Op* const>() : within(found->second, span);
 }
 
+bool FunctionEffects::is_written_by_others(PlaceId place, Span span) const {
+  return (origins_.places()[place].root == world && !within(unseen_, span).empty()) ||
+         (module_.is_volatile(place) && !within(barriers_, span).empty());
+}
+
 bool FunctionEffects::is_written(PlaceId place, Span span) const {
-  if (origins_.places()[place].root == world && !within(unseen_, span).empty()) return true;
-  return !writers(place, span).empty();
+  return is_written_by_others(place, span) || !writers(place, span).empty();
 }
 
 bool FunctionEffects::is_written(const Op& access, Span span) const {
@@ -159,7 +198,7 @@ bool FunctionEffects::is_written(const Op& access, Span span) const {
 bool FunctionEffects::is_written_during(const Op& access, const Op& scope) const {
   const Span span = nesting.span(scope);
   for (const PlaceId place : origins_.touched(access)) {
-    if (origins_.places()[place].root == world && !within(unseen_, span).empty()) return true;
+    if (is_written_by_others(place, span)) return true;
     const auto candidates = writers(place, span);
     if (candidates.size() > max_writers_examined) return true;
     for (const Op* writer : candidates) {

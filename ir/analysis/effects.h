@@ -1,6 +1,10 @@
 // Where in a function each place is read and written, so that "is this memory written between here
 // and there?" is a binary search. Code that can only fail is left out, since nothing runs after it;
 // so a pass must leave such code alone.
+//
+// In a program without races, another task's write can only show after a *barrier*: a lock, a wait
+// or an atomic that is not relaxed. So a barrier counts as a write of every *volatile* place, one
+// that another task, or another of the host's threads, may write.
 #pragma once
 
 #include <map>
@@ -9,6 +13,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "ir/analysis/concurrency.h"
 #include "ir/analysis/nesting.h"
 #include "ir/analysis/origins.h"
 
@@ -20,6 +25,8 @@ struct Summary {
   std::set<PlaceId> writes;
   bool runs_unseen_code = false;
   bool ties_memory = false;  // see ties.h
+  bool has_barrier = false;
+  bool is_ordered = false;  // its reverse has to take turns with other tasks
 };
 
 class FunctionEffects;
@@ -33,11 +40,13 @@ class Effects {
   ~Effects();
 
   const Origins origins;
+  const Concurrency concurrency;
 
   [[nodiscard]] const FunctionEffects& in(const Function& fn) const { return *functions_.at(&fn); }
   [[nodiscard]] const Summary& summary(const Op& call) const;
   // Whether any code in the module can write it.
   [[nodiscard]] bool is_ever_written(PlaceId place) const { return is_written_[place]; }
+  [[nodiscard]] bool is_volatile(PlaceId place) const { return is_volatile_[place]; }
   [[nodiscard]] bool writes_world() const { return writes_world_; }
   // Whether a root is an array that is only loaded from and stored to, by the name that `alloc`
   // gave.
@@ -46,9 +55,11 @@ class Effects {
  private:
   void find_confined();
   void summarise();
+  void find_volatile(const Boundary& boundary);
 
   const Module& module_;
   std::vector<bool> is_written_;
+  std::vector<bool> is_volatile_;
   std::vector<bool> is_confined_;
   bool writes_world_ = false;
   std::map<const Function*, Summary> summaries_;
@@ -81,12 +92,15 @@ class FunctionEffects {
   using Pairs = std::set<std::pair<const Value*, const Value*>>;
 
   [[nodiscard]] std::span<const Op* const> within(const Ops& ops, Span span) const;
+  [[nodiscard]] bool is_written_by_others(PlaceId place, Span span) const;
   bool are_distinct(const Value* a, const Value* b, Pairs& assumed) const;
 
+  const Effects& module_;
   const Origins& origins_;
   std::unordered_map<PlaceId, Ops> writers_;
   std::unordered_map<PlaceId, Ops> readers_;
   Ops unseen_;
+  Ops barriers_;
 };
 
 }  // namespace adjoin::ir

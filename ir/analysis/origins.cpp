@@ -131,9 +131,12 @@ class Origins::Solver {
 
   void constrain(Op& op) {
     for_each_handover(module_, op, [&](const Value* from, const Value* to) { flow(from, to); });
-    if (is_access(op)) return constrain_access(op);
+    if (is_access_or_atomic(op)) return constrain_access(op);
     if (op.code >= Opcode::foreign && op.code <= Opcode::with_pullback) return constrain_rule(op);
-    if (op.is(Opcode::push)) {
+    if (op.is(Opcode::spawn) || is_lock(op.code)) {
+      // The runtime keeps these, perhaps for longer than their region lasts.
+      for (const Value* operand : op.operands) flow(operand, stored_);
+    } else if (op.is(Opcode::push)) {
       for (std::size_t k = 1; k < op.operands.size(); ++k) {
         flow(op.operands[k], slots_[{op.number, k - 1}]);
         flow(op.operands[k], taped_);
@@ -150,7 +153,8 @@ class Origins::Solver {
       if (op.is(Opcode::reserve)) flow(op.result(), slots_[{op.number, 0}]);
     } else if (op.effect() == Effect::none || op.effect() == Effect::view) {
       for (const Value* operand : op.operands) flow(operand, op.result());
-    } else if (!op.is(Opcode::call) && !op.is(Opcode::watch) && op.regions.empty()) {
+    } else if (!has_callee(op.code) && !op.is(Opcode::watch) && !op.is(Opcode::hold) &&
+               op.regions.empty()) {
       constrain_unseen(op);
     }
   }
@@ -159,9 +163,9 @@ class Origins::Solver {
     accesses_.push_back(&op);
     const Value* moved = moved_value(op);
     if (!moved->type.is_reference()) return;
-    if (op.effect() == Effect::writes) flow(moved, stored_);
+    if (stores(op)) flow(moved, stored_);
     if (!result_.is_open_) return node(op.operands.front()).accesses.push_back(&op);
-    if (op.effect() == Effect::reads) add(node(moved), {world});
+    if (loads(op)) add(node(op.result()), {world});
   }
 
   // The host, a dynamic call, an error's value, or a private shadow.
@@ -257,11 +261,8 @@ class Origins::Solver {
       for (const Op* access : next.accesses) {
         for (const RootId root : fresh) {
           Node& contents = place_nodes_[place(root, *access)];
-          if (access->effect() == Effect::reads) {
-            connect(contents, node(access->result()));
-          } else {
-            flow(moved_value(*access), contents);
-          }
+          if (loads(*access)) connect(contents, node(access->result()));
+          if (stores(*access)) flow(moved_value(*access), contents);
         }
       }
       for (Node* successor : next.successors) add(*successor, fresh);

@@ -36,6 +36,7 @@ struct Boundary {
   int first_shadow = std::numeric_limits<int>::max();  // the arguments from here on are shadows
   bool may_overlap = false;                            // the arguments are all in the world
   bool is_open = false;                                // the caller is code that we cannot see
+  bool is_shared = false;                              // and it runs beside other tasks
 };
 
 struct Root {
@@ -58,7 +59,7 @@ class Origins {
   Origins(const Module& module, const Boundary& boundary);
 
   [[nodiscard]] const Roots& of(const Value* reference) const;
-  // The places that a load, store, accumulate, get or set can touch.
+  // The places that an access or an atomic can touch.
   [[nodiscard]] const std::vector<PlaceId>& touched(const Op& access) const;
   // Marks `from`, and all roots that can be reached through them.
   void mark_reachable(const Roots& from, std::vector<bool>& marks) const;
@@ -82,9 +83,17 @@ inline bool is_access(const Op& op) {
   return op.effect() == Effect::reads || op.effect() == Effect::writes;
 }
 
-// The value that an access loads or stores.
+inline bool is_access_or_atomic(const Op& op) { return is_access(op) || is_atomic(op.code); }
+
+// Of an access or an atomic: whether it gives what the memory held, and whether it changes that.
+inline bool loads(const Op& access) { return !access.results.empty(); }
+inline bool stores(const Op& access) {
+  return access.effect() != Effect::reads && !access.is(Opcode::atomic_load);
+}
+
+// The value that one stores, or else loads.
 inline Value* moved_value(const Op& access) {
-  return access.effect() == Effect::reads ? access.result() : access.operands.back();
+  return stores(access) ? access.operands.back() : access.result();
 }
 
 // Whether it runs code that we cannot see, which may write any memory in the world.
@@ -98,10 +107,10 @@ inline bool writes_foreign(const Op& op) { return op.is(Opcode::foreign) && !op.
 // Calls visit(from, to) for each value that `op` only hands on: through a branch, a loop or a call.
 template <class Visit>
 void for_each_handover(const Module& module, const Op& op, const Visit& visit) {
-  if (op.is(Opcode::call)) {
+  if (has_callee(op.code)) {
     const Region& callee = module.find(op.symbol)->body;
-    for (std::size_t k = 0; k < op.operands.size(); ++k) visit(op.operands[k], callee.arguments[k]);
-    for (std::size_t k = 0; k < op.results.size(); ++k) visit(callee.yields[k], op.results[k]);
+    for (std::size_t k = 0; Value* parameter : callee.arguments) visit(op.operands[k++], parameter);
+    for (std::size_t k = 0; Value* yielded : callee.yields) visit(yielded, op.results[k++]);
     return;
   }
   for (std::size_t k = 0; !op.regions.empty() && k < op.results.size(); ++k) {

@@ -62,6 +62,9 @@ class Frame {
 Datum run_arithmetic(const Frame& frame, const Op& op);  // those that is_scalar_operation
 Datum run_aggregate(Frame& frame, const Op& op);
 void run_access(Frame& frame, const Op& op);
+void run_atomic(Frame& frame, const Op& op);
+void run_lock(Frame& frame, const Op& op);
+void run_wait(Frame& frame, const Op& op);
 Datum run_view(Frame& frame, const Op& op);
 Datum run_allocation(Frame& frame, const Op& op);
 void run_tape(Frame& frame, const Op& op);

@@ -55,6 +55,24 @@ std::string format_message(std::string_view message, const Indices& words) {
   throw failure;
 }
 
+constexpr std::int64_t thread_count = 2;
+
+template <class Run>
+void for_each_chunk(const Op& op, Data arguments, const Run& run) {
+  const auto own = std::span(arguments).subspan(op.operands[0]->type.is(TypeKind::tape) ? 1 : 0);
+  const std::int64_t low = own[chunk::low].integer;
+  const std::int64_t length = own[chunk::high].integer - low;
+  const std::int64_t count = own[chunk::count].integer;
+  for (std::int64_t turn = 0; turn < count; ++turn) {
+    const std::int64_t k = op.has(Flag::reverse) ? count - 1 - turn : turn;
+    own[chunk::low].integer = low + (length * k / count);
+    own[chunk::high].integer = low + (length * (k + 1) / count);
+    own[chunk::number].integer = k;
+    own[chunk::slot].integer = k % thread_count;
+    run(arguments);
+  }
+}
+
 class Interpreter {
  public:
   Interpreter(const Module& module, Heap& heap, const Environment& environment)
@@ -84,6 +102,8 @@ class Interpreter {
         if (ending.exit == nullptr) frame.set(op->results, ending.values);
       } else if (op->is(Opcode::call)) {
         frame.set(op->results, call(*module_.find(op->symbol), frame.get(op->operands), depth + 1));
+      } else if (is_launch(op->code)) {
+        run_launch(frame, *op, depth + 1);
       } else {
         run_plain(frame, *op);
       }
@@ -92,6 +112,37 @@ class Interpreter {
     if (ending.exit == nullptr) ending.values = frame.get(region.yields);
     for (; frame.scoped.size() > outer; frame.scoped.pop_back()) frame.scoped.back()->freed = true;
     return ending;
+  }
+
+  // Tasks run at once and in turn, all on their parent's tape, and are reversed in the opposite
+  // order.
+  void run_launch(Frame& frame, const Op& op, int depth) {
+    const Function& callee = *module_.find(op.symbol);
+    const Data operands = frame.get(op.operands);
+    Data results(op.results.size());
+    const auto run = [&](const Data& arguments) {
+      Data parts;
+      try {
+        parts = call(callee, arguments, depth);
+      } catch (Failure& failure) {
+        if (op.is(Opcode::spawn) && failure.cause == Cause::program) failure.cause = Cause::task;
+        throw;
+      }
+      if (op.is(Opcode::spawn) && !op.has(Flag::reverse) && !parts.empty()) {
+        const Datum box = heap_.make_array(op.result()->type.members()[1], {});
+        std::ranges::copy(leaves_of(callee.body.yields[0]->type, parts[0]),
+                          box.array->element({}).begin());
+        results[0] = heap_.assemble(op.result()->type, Data{{}, box});
+        return;
+      }
+      for (std::size_t k = 0; k < parts.size(); ++k) {
+        results[k].real += parts[k].real;
+        results[k].tangent += parts[k].tangent;
+      }
+    };
+    if (op.is(Opcode::spawn)) run(operands);
+    if (op.is(Opcode::parallel)) for_each_chunk(op, operands, run);
+    frame.set(op.results, results);
   }
 
   Ending run_nested(Frame& frame, const Op& op, int depth) {
@@ -217,7 +268,14 @@ class Interpreter {
       case host: case dynamic: case foreign: run_foreign(frame, op); break;
       case write: frame.set(op.operands[0], frame.operand(op, 1)); break;
       case check: if (frame.operand(op, 0).integer == 0) throw_failure(frame, op); break;
-      case watch: case safepoint: case check_shadow: break;  // they concern the runtime alone
+      case watch: case safepoint: case check_shadow: case hold: case unhold: case alone:
+        break;  // they concern the runtime alone
+      case cut: case children: case child: frame.set(op.results, Data(1)); break;
+      case threads: frame.set(op.result(), {thread_count}); break;
+      case wait: run_wait(frame, op); break;
+      case lock: case trylock: case unlock: run_lock(frame, op); break;
+      case atomic_load: case atomic_store: case atomic_exchange: case atomic_cas:
+      case atomic_add: case atomic_sub: case atomic_max: case atomic_min: run_atomic(frame, op); break;
       default: frame.set(op.result(), compute(frame, op));
     }
   }
@@ -280,7 +338,8 @@ Outcome interpret(const Module& module, const std::string& function, const Data&
   }
   try {
     return {.results = Interpreter(module, heap, environment).call(*fn, arguments, 0)};
-  } catch (const Failure& failure) {
+  } catch (Failure& failure) {
+    if (failure.cause == Cause::task) failure.cause = Cause::program;
     return {.failure = failure};
   }
 }

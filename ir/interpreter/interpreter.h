@@ -18,6 +18,7 @@ namespace adjoin::ir::interpreter {
 
 enum class Cause : std::uint8_t {
   program,  // the only one that a handler sees
+  task,     // the same, on its way out from a spawned function
   unsupported,
   exhausted,  // of memory, stack or steps
 };

@@ -1,5 +1,6 @@
 // Interprets the operations on memory: arrays, objects and tapes.
 #include <algorithm>
+#include <bit>
 #include <limits>
 #include <utility>
 
@@ -59,6 +60,32 @@ Object& object_operand(const Frame& frame, const Op& op) {
     frame.fault(op, "takes a @" + object->layout->name + " for a " + op.operands[0]->type.text());
   }
   return *object;
+}
+
+std::span<Datum> cells_of(const Frame& frame, const Op& op) {
+  if (op.operands[0]->type.is(TypeKind::array)) return element_cells(frame, op);
+  return object_operand(frame, op).fields.at(op.symbol);
+}
+
+Datum combine(Opcode code, const Type& type, const Datum& old, const Datum& term) {
+  if (code == Opcode::max || code == Opcode::min) {
+    const auto& [less, more] = code == Opcode::max ? std::pair(old, term) : std::pair(term, old);
+    return (type.is_float() ? less.real < more.real : less.integer < more.integer) ? term : old;
+  }
+  const int sign = code == Opcode::add ? 1 : -1;
+  const double real = old.real + (sign * term.real);
+  const int spare = 64 - type.bits();
+  return {.integer =
+              static_cast<std::int64_t>((old.integer + (__int128{sign} * term.integer)) << spare) >>
+              spare,
+          .real = type.is(TypeKind::f32) ? static_cast<float>(real) : real,
+          .tangent = old.tangent + (sign * term.tangent)};
+}
+
+bool has_same_bits(const Type& type, const Datum& a, const Datum& b) {
+  if (type.is_pointer()) return a.object == b.object;
+  if (!type.is_float()) return a.integer == b.integer;
+  return std::bit_cast<std::int64_t>(a.real) == std::bit_cast<std::int64_t>(b.real);
 }
 
 void leave_bounds(const Frame& frame, const Op& op, Array& view, const std::string& message) {
@@ -147,9 +174,7 @@ Data pop(const Frame& frame, const Op& op, Tape& tape) {
 }  // namespace
 
 void run_access(Frame& frame, const Op& op) {
-  std::span<Datum> cells = op.operands[0]->type.is(TypeKind::array)
-                               ? element_cells(frame, op)
-                               : std::span(object_operand(frame, op).fields.at(op.symbol));
+  std::span<Datum> cells = cells_of(frame, op);
   if (op.leaf != whole) cells = cells.subspan(op.leaf, 1);
   if (op.effect() == Effect::reads) {
     frame.set(op.result(), frame.heap.assemble(op.result()->type, cells));
@@ -164,6 +189,36 @@ void run_access(Frame& frame, const Op& op) {
   } else {
     std::ranges::copy(leaves_of(type, value), cells.begin());
   }
+}
+
+void run_atomic(Frame& frame, const Op& op) {
+  Datum& cell = cells_of(frame, op)[op.leaf == whole ? 0 : op.leaf];
+  Data results{cell};
+  const Type& type = op.operands.back()->type;
+  const Datum value = frame.get(op.operands.back());
+  if (op.is(Opcode::atomic_cas)) {
+    const bool matches = has_same_bits(type, cell, frame.get(op.operands.end()[-2]));
+    results.push_back({.integer = matches ? 1 : 0});
+    if (matches) cell = value;
+  } else if (op.code >= Opcode::atomic_add) {
+    results.push_back(cell = combine(combination_of(op.code), type, cell, value));
+  } else if (!op.is(Opcode::atomic_load)) {
+    cell = value;
+  }
+  frame.set(op.results, results);
+}
+
+// With one task at a time, every lock is free.
+void run_lock(Frame& frame, const Op& op) {
+  if (!op.has(Flag::host)) cells_of(frame, op);
+  frame.set(op.results, Data{{.integer = 1}});
+}
+
+void run_wait(Frame& frame, const Op& op) {
+  if (op.results.empty()) return;
+  const Array* box = leaves_of(op.operands[0]->type, frame.operand(op, 0))[1].array;
+  if (box == nullptr || box->buffer == nullptr) frame.fail(op, failure::null, "it is no task");
+  frame.set(op.result(), frame.heap.assemble(op.result()->type, box->element({})));
 }
 
 Datum run_view(Frame& frame, const Op& op) {

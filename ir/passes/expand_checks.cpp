@@ -84,7 +84,11 @@ void check_cast(Builder& b, const Op& op) {
 // Emits the checks of an operation that takes `.unchecked`; or says that it does not.
 bool check_access(Builder& b, Op& op) {
   const bool is_checked = !op.has(Flag::unchecked);
-  switch (op.code) {
+  Opcode like = op.code;
+  if (is_atomic(op.code) || (is_lock(op.code) && !op.has(Flag::host))) {
+    like = op.operands.front()->type.is_pointer() ? Opcode::get : Opcode::load;
+  }
+  switch (like) {
     case Opcode::load:
     case Opcode::store:
     case Opcode::accumulate:

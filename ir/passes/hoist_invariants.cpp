@@ -42,7 +42,7 @@ class Hoisting {
 
   // How many of the loops around it an operation has to stay in.
   std::size_t least_depth(const Op& op) {
-    const bool is_load = op.effect() == Effect::reads && !op.result()->type.is_float();
+    const bool is_load = op.effect() == Effect::reads;
     const bool needs_guard = is_load || op.is(Opcode::elements) || op.is(Opcode::cast);
     if (op.effect() != Effect::none && (!needs_guard || effects_ == nullptr)) return loops_.size();
     std::size_t depth = 0;
@@ -51,7 +51,11 @@ class Hoisting {
            effects_->is_written(op, effects_->nesting.span(*loops_[depth].op))) {
       ++depth;
     }
-    return depth;
+    if (!is_load || !op.result()->type.is_float()) return depth;
+    // A moved float takes a tape slot. That pays where it saves tasks from sharing its adjoint.
+    const auto is_parallel = [](const Loop& loop) { return loop.op->has(Flag::parallel); };
+    return std::ranges::any_of(std::span(loops_).subspan(depth), is_parallel) ? depth
+                                                                              : loops_.size();
   }
 
   static Value* is_safe(const Op& op, Builder& b) {

@@ -38,7 +38,7 @@ class Inliner {
   explicit Inliner(Module& module) : module_(module) {
     for (const auto& fn : module.functions) {
       walk(fn->body, [&](const Op& op) {
-        if (!op.is(Opcode::call)) return;
+        if (!has_callee(op.code)) return;
         callees_[fn.get()].calls.push_back(module.find(op.symbol));
         ++callees_[module.find(op.symbol)].call_sites;
       });

@@ -10,6 +10,11 @@ namespace adjoin::ir {
 // so that a derivative can be differentiated, and makes an unbalanced `pop` a plain failure.
 void lower_tapes(Module& module);
 
+// Gives each spawned function a wrapper that leaves its result in memory, and makes the new value
+// of an atomic plain arithmetic on the old one. Throws Error if the module has the operations that
+// only later passes may make.
+void lower_tasks(Module& module);
+
 // Makes each implicit test (bounds, overflow, null, casts) a `check` of its own, which other passes
 // can then prove, move or catch.
 void expand_checks(Function& fn);

@@ -92,6 +92,7 @@ class HandlerLowering {
     rebuild(fn_, region, [&](Op& op, Builder& b) {
       if (op.is(Opcode::try_catch)) return lower_catch(op, b, handler);
       if (op.is(Opcode::try_finally)) return lower_finally(op, b, handler);
+      if (op.has(Flag::parallel) && handler != nullptr) return lower_parallel(op, b, handler);
       for (Region& inner : op.regions) lower(inner, handler);
       if (op.is(Opcode::rethrow)) {
         op.code = Opcode::raise;
@@ -162,6 +163,51 @@ class HandlerLowering {
     for (Op* step : recovery.ops) inside.append(step);
     done->body().yields = recovery.yields;
     substitution_.replace(op.results, done->results);
+  }
+
+  // No exit may leave a parallel loop. So the first iteration to fail leaves its error in memory,
+  // later ones do nothing, and the handler is entered after the loop.
+  void lower_parallel(Op& loop, Builder& b, Op* handler) {
+    const auto make = [&](TypeKind type, std::int64_t size) {
+      return b.op(Opcode::alloc, {b.integer(size)}, {dense_array(type, 1)}, Flag::zeroed)->result();
+    };
+    Value* words = make(TypeKind::i64, error_size);
+    Value* value = make(TypeKind::any, 1);
+    // The word that the error's value does not need is the flag.
+    const auto flag = [&](Builder& at, Opcode code, const Values& stored) {
+      Op* op = at.op(code, {words, b.integer(error_value)}, {TypeKind::i64}, Flag::relaxed);
+      op->flags.add(Flag::unchecked);
+      extend(op->operands, stored);
+      return at.binary(Opcode::eq, op->result(), b.integer(0));
+    };
+    const auto home = [&](std::size_t k) { return k == error_value ? value : words; };
+    const auto index = [&](std::size_t k) {
+      return Values{b.integer(static_cast<std::int64_t>(k))};
+    };
+
+    Region body{.ops = std::exchange(loop.body().ops, {})};
+    const bool falls_through = !body.ends_in_exit();
+    Builder inside = b.in(loop.body());
+    for (std::size_t k = 0; k < loop.results.size(); ++k) {
+      Value* variable = inside.var(loop.carried(k));
+      if (falls_through) b.in(body).write(variable, loop.next(k));
+      loop.next(k) = variable;
+    }
+    inside.when(flag(inside, Opcode::atomic_load, {}), [&](Builder& running) {
+      Op* done = make_block(running, {});
+      Builder failed = b.in(done->body());
+      const Values error = guard(failed, body, Opcode::break_, done);
+      failed.when(flag(failed, Opcode::atomic_exchange, {b.integer(1)}), [&](Builder& first) {
+        for (std::size_t k = 0; k < error_size; ++k) first.store(home(k), index(k), error[k]);
+      });
+    });
+    for (Value*& next : loop.body().yields) next = inside.read(next);
+    b.append(&loop);
+    b.when(b.unary(Opcode::not_, flag(b, Opcode::atomic_load, {})), [&](Builder& failed) {
+      Values error;
+      for (std::size_t k = 0; k < error_size; ++k) error.push_back(failed.load(home(k), index(k)));
+      leave(failed, handler, error);
+    });
   }
 
   // Every way out of the body is noted in variables, and taken after the one copy of the cleanup.

@@ -27,7 +27,7 @@ void visit(Function& fn, Region& region, Value* work, LocationId location) {
 
 void place_safepoints(Function& fn) {
   bool calls = false;
-  walk(fn.body, [&](const Op& op) { calls |= op.is(Opcode::call) || op.is(Opcode::dynamic); });
+  walk(fn.body, [&](const Op& op) { calls |= has_callee(op.code) || op.is(Opcode::dynamic); });
   visit(fn, fn.body, calls ? fn.integer(1) : nullptr, fn.location);
 }
 

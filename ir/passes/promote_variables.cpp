@@ -19,7 +19,8 @@ class Promotion {
 
   void run() {
     survey(fn_.body, 0);
-    if (total_crossings_ > (max_crossings_per_op * op_count_) + free_crossings) {
+    // The iterations of a parallel loop would share that memory.
+    if (total_crossings_ > (max_crossings_per_op * op_count_) + free_crossings && !is_parallel_) {
       move_deep_variables_to_memory();
       written_ = {};
       survey(fn_.body, 0);
@@ -36,6 +37,7 @@ class Promotion {
       if (op->is(Opcode::var)) depth_[op->result()] = depth;
       if (op->is(Opcode::write)) written.push_back(op->operands.front());
       if (op->regions.empty()) continue;
+      is_parallel_ |= op->has(Flag::parallel);
       Values& inside = written_[op];
       for (const Region& inner : op->regions) extend(inside, survey(inner, depth + 1));
       std::ranges::sort(inside, {}, &Value::id);
@@ -133,6 +135,7 @@ class Promotion {
   ValueMap<std::size_t> crossings_;
   std::size_t total_crossings_ = 0;
   std::size_t op_count_ = 0;
+  bool is_parallel_ = false;
   ValueMap<Value*> current_;
   Substitution substitution_;
 };

@@ -6,6 +6,7 @@
 #include "ir/passes/finish.h"
 #include "ir/passes/lower.h"
 #include "ir/passes/optimise.h"
+#include "ir/passes/tasks.h"
 #include "ir/passes/vectorise.h"
 
 namespace adjoin::ir {
@@ -34,6 +35,7 @@ void scope(Function& fn, const Effects& effects) { scope_allocations(fn, effects
 
 constexpr auto passes = std::to_array<NamedPass>({
     {"lower_tapes", lower_tapes},
+    {"lower_tasks", lower_tasks},
     {"expand_checks", on_each<expand_checks>},
     {"lower_handlers", [](Module& module) { lower_handlers(module); }},
     {"lower_exits", on_each<lower_exits>},
@@ -47,6 +49,7 @@ constexpr auto passes = std::to_array<NamedPass>({
     {"hoist_invariants", on_each<hoist_invariants>},
     {"hoist_loads", with_effects<hoist_loads>},
     {"forward_loads", with_effects<forward_loads>},
+    {"outline_tasks", [](Module& module) { outline_tasks(module, *module.functions.front()); }},
     {"hoist_checks", on_each<hoist_checks, simplify>},
     {"recognise_accumulates", with_effects<recognise_accumulates>},
     {"split_accumulates", on_each<split_accumulates, simplify>},

@@ -18,10 +18,19 @@ bool replace_once(Function& fn) {
   const auto is_field_access = [](const Use& use) {
     return use.region == nullptr && use.index == 0 && is_access(*use.op);
   };
+  OpMap<const Op*> parallel_loops;  // the innermost around each operation
+  walk(fn.body, [&](Op& loop) {
+    if (loop.has(Flag::parallel)) walk(loop, [&](const Op& op) { parallel_loops[&op] = &loop; });
+  });
   OpMap<Value*> variables;  // of each get and set that is to go
   bool changed = false;
   const auto declare = [&](Op& op, Builder& b) {
-    if (!op.is(Opcode::new_) || !std::ranges::all_of(uses[op.result()], is_field_access)) {
+    // Tasks that write one object do so under a lock, which would not guard a variable.
+    const auto is_shared = [&](const Use& use) {
+      return use.op->is(Opcode::set) && parallel_loops[use.op] != parallel_loops[&op];
+    };
+    if (!op.is(Opcode::new_) || !std::ranges::all_of(uses[op.result()], is_field_access) ||
+        std::ranges::any_of(uses[op.result()], is_shared)) {
       return b.append(&op);
     }
     std::map<std::pair<std::string, int>, Value*> fields;

@@ -174,6 +174,8 @@ void BodyParser::read_plain(Op& op, const Token& start) {
     lexer_.list_until(")", [&] { op.operands.push_back(read_operand()); });
   } else if (form == Operands::indexed) {
     read_indexed(op);
+  } else if (form == Operands::cell && !op.has(Flag::host)) {
+    read_cell(op);
   } else {
     read_operands(op.operands);
   }
@@ -222,6 +224,16 @@ void BodyParser::read_indexed(Op& op) {
   if (op.effect() != Effect::writes) return;
   lexer_.expect(",");
   op.operands.push_back(read_operand());
+}
+
+void BodyParser::read_cell(Op& op) {
+  if (lexer_.peek().is(TokenKind::string)) {
+    op.symbol = lexer_.expect_string("a field's name");
+    op.operands.push_back(read_operand());
+  } else {
+    read_indexed(op);
+  }
+  while (lexer_.accept(",")) op.operands.push_back(read_operand());
 }
 
 void BodyParser::read_target(Op& op) {

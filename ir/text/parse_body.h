@@ -61,6 +61,7 @@ class BodyParser {
   void read_plain(Op& op, const Token& start);
   void read_attributes(Op& op);
   void read_indexed(Op& op);
+  void read_cell(Op& op);
   void read_target(Op& op);
 
   void read_nested(Op& op, const Token& start);

@@ -206,15 +206,17 @@ class FunctionPrinter {
     }
     if (operands.empty()) return;
     out_ += " ";
-    const std::size_t stored = op.effect() == Effect::writes ? 1 : 0;
-    if (form == Operands::plain || operands[0]->type.is_pointer() || operands.size() <= stored) {
+    const Type& container = operands[0]->type;
+    if (form == Operands::plain || !container.is(TypeKind::array) ||
+        std::ssize(operands) <= container.rank()) {
+      if (form == Operands::cell && !op.has(Flag::host)) out_ += string_text(op.symbol) + " ";
       print_values(operands);
       return;
     }
     out_ += name(operands[0]) + (operands[0]->is_constant() ? " [" : "[");
-    print_values(operands.subspan(1, operands.size() - 1 - stored));
+    print_values(op.indices());
     out_ += "]";
-    if (stored != 0) out_ += ", " + name(operands.back());
+    for (const Value* rest : operands.subspan(1 + op.indices().size())) out_ += ", " + name(rest);
   }
 
   void print_nested_header(const Op& op) {

@@ -13,8 +13,8 @@ enum class Hash : std::uint8_t { none, number, leaf };
 // What comes before the operands: "symbol", @symbol or ^target.
 enum class Head : std::uint8_t { none, string, global, label };
 
-// `%a, %b`, or `(%a, %b)`, or `%array[%i, %j], %a`.
-enum class Operands : std::uint8_t { plain, parenthesised, indexed };
+// `%a, %b`, or `(%a, %b)`, or `%array[%i, %j], %a`. A cell is the last, or `"field" %object, %a`.
+enum class Operands : std::uint8_t { plain, parenthesised, indexed, cell };
 
 struct Syntax {
   Hash hash = Hash::none;
@@ -25,6 +25,7 @@ struct Syntax {
 // clang-format off
 inline Syntax syntax_of(Opcode code) {
   using enum Opcode;
+  if (is_atomic(code) || is_lock(code) || code == hold) return {Hash::leaf, Head::none, Operands::cell};
   switch (code) {
     case extract: case inject: case project: case dim: case pick: case slice: case transpose:
     case push: case pop: case reserve: case take:
@@ -36,7 +37,8 @@ inline Syntax syntax_of(Opcode code) {
     case break_: case continue_: case rethrow: return {Hash::none, Head::label};
     case check: case fail: case site: return {Hash::number, Head::string};
     case unsupported: case check_shadow: return {Hash::none, Head::string};
-    case call: case with_pullback: return {Hash::none, Head::global, Operands::parenthesised};
+    case call: case with_pullback: case spawn: case parallel:
+      return {Hash::none, Head::global, Operands::parenthesised};
     case dynamic: case host: case foreign: return {Hash::none, Head::string, Operands::parenthesised};
     default: return {};
   }

@@ -34,6 +34,7 @@ constexpr TypeClass objects{"an object of a known layout", [](const Type& t) { r
 constexpr TypeClass pointers{"an object or `any`", [](const Type& t) { return t.is_pointer(); }};
 constexpr TypeClass references{"an array, an object or `any`", [](const Type& t) { return t.is_reference(); }};
 constexpr TypeClass plain_data{"a scalar or an array of scalars", [](const Type& t) { return (t.is(TypeKind::array) ? t.element() : t).is_scalar(); }};
+constexpr TypeClass host_locks{"an object, `any` or an i64", [](const Type& t) { return t.is_pointer() || t.is(TypeKind::i64); }};
 constexpr TypeClass storable{"anything but a tape", [](const Type& t) { return !holds_tape(t); }};
 // clang-format on
 
@@ -42,6 +43,8 @@ Types raise_operands() {
   types.front() = TypeKind::any;
   return types;
 }
+
+Type task_type(const Type& result) { return Type::tuple({TypeKind::i64, dense_array(result, 0)}); }
 
 // Reads an operation's operands from left to right.
 class Typing {
@@ -169,6 +172,12 @@ class Typing {
   [[nodiscard]] Types placeholders() const;
   void check_failure();
   Types infer_call();
+  Type infer_cell();
+  Types infer_atomic();
+  Types infer_lock();
+  Type infer_spawn();
+  Types infer_wait();
+  Types infer_parallel();
   Types infer_dynamic();
   Types infer_host();
   Types infer_foreign();
@@ -237,6 +246,18 @@ Types Typing::infer() {
     case covers: rest(); return {boolean};
     case derivative_of: return rest();
     case with_derivative: case with_pullback: rest(); return {stated_.begin(), stated_.end()};
+
+    case atomic_load: case atomic_store: case atomic_exchange: case atomic_cas:
+    case atomic_add: case atomic_sub: case atomic_max: case atomic_min: return infer_atomic();
+    case lock: case trylock: case unlock: return infer_lock();
+    case spawn: return op_.has(Flag::reverse) ? infer_parallel() : Types{infer_spawn()};
+    case wait: return infer_wait();
+    case parallel: return infer_parallel();
+    case threads: case children: return {i64};
+    case child: return {operand(i64)};
+    case cut: if (!op_.has(Flag::reverse)) return {i64}; operand(i64); return {};
+    case hold: infer_cell(); return {};
+    case unhold: case alone: return {};
 
     case new_tape: return {TypeKind::tape};
     case push: check_slot(); while (remaining() > 0) operand(storable); return {};
@@ -360,12 +381,71 @@ Types Typing::infer_call() {
   const Function* callee = module_.find(op_.symbol);
   if (callee == nullptr) refuse("names @" + op_.symbol + ", but there is no such function");
   const Values& parameters = callee->body.arguments;
-  if (remaining() != parameters.size()) {
+  const bool takes_record = is_launch(op_.code) && op_.has(Flag::reverse);
+  if (remaining() != parameters.size() + (takes_record ? 1 : 0)) {
     refuse("passes " + std::to_string(remaining()) + " arguments, but @" + op_.symbol + " takes " +
            describe(types_of(parameters)));
   }
   for (const Value* parameter : parameters) operand(parameter->type);
+  if (takes_record) operand(TypeKind::i64);
   return callee->result_types();
+}
+
+Type Typing::infer_cell() {
+  if (remaining() == 0 || !op_.operands.front()->type.is(TypeKind::array)) return infer_field();
+  const Type& array = operand();
+  for (int k = 0; k < array.rank(); ++k) operand(TypeKind::i64);
+  return accessed(array.element());
+}
+
+Types Typing::infer_atomic() {
+  const Type cell = infer_cell();
+  const TypeClass& wanted = op_.code >= atomic_add ? numbers : equatable;
+  if (!wanted.holds(cell)) refuse("works on " + std::string(wanted.name) + ", not " + cell.text());
+  if (op_.has(Flag::relaxed) && (op_.has(Flag::acquire) || op_.has(Flag::release))) {
+    refuse("has flags that contradict each other");
+  }
+  if (op_.is(atomic_load)) return {cell};
+  operand(cell);
+  if (op_.is(atomic_store)) return {};
+  if (op_.is(atomic_exchange)) return {cell};
+  if (!op_.is(atomic_cas)) return {cell, cell};
+  operand(cell);
+  return {cell, TypeKind::boolean};
+}
+
+Types Typing::infer_lock() {
+  if (op_.has(Flag::host)) {
+    operand(host_locks);
+  } else if (const Type cell = infer_cell(); !cell.is(TypeKind::i64)) {
+    refuse("keeps its state in an i64, not in " + cell.text());
+  }
+  return op_.is(trylock) ? Types{TypeKind::boolean} : Types{};
+}
+
+Type Typing::infer_spawn() {
+  const Types results = infer_call();
+  if (results.size() > 1 || std::ranges::any_of(results, holds_tape)) {
+    refuse("runs a function with one result or none, and no tape; return a tuple");
+  }
+  return results.empty() ? TypeKind::i64 : task_type(results.front());
+}
+
+Types Typing::infer_wait() {
+  const Type& task = operand();
+  if (task.is(TypeKind::i64)) return {};
+  if (task.is(TypeKind::tuple) && task.members().size() == 2) {
+    const Type& box = task.members().back();
+    if (box.is(TypeKind::array) && task == task_type(box.element())) return {box.element()};
+  }
+  refuse("needs what `spawn` gave, not " + task.text());
+}
+
+Types Typing::infer_parallel() {
+  Types sums = infer_call();
+  if (!std::ranges::all_of(sums, &Type::is_float)) refuse("sums floats, not " + describe(sums));
+  if (op_.has(Flag::augmented)) sums.emplace_back(TypeKind::i64);
+  return sums;
 }
 
 Types Typing::infer_dynamic() {
@@ -442,16 +522,27 @@ Flags allowed_flags(const Op& op) {
     case shr: case lt: case le: case gt: case ge: return on_floats ? Flags() : Flag::unsigned_;
     case convert: return Flag::unsigned_;
     case alloc: return flags_of({Flag::zeroed, Flag::scoped, Flag::unchecked});
-    case accumulate: return flags_of({Flag::wrap, Flag::unchecked, Flag::reassoc});
+    case accumulate: return flags_of({Flag::wrap, Flag::unchecked, Flag::reassoc, Flag::shared});
     case load: case store: case pick: return flags_of({Flag::wrap, Flag::unchecked});
     case project: case slice: case cast: case new_: case get: case set: case elements: case watch:
       return Flag::unchecked;
-    case for_: return flags_of({Flag::down, Flag::cold});
+    case for_: return op.has(Flag::parallel) ? Flag::parallel : flags_of({Flag::down, Flag::cold});
+    case atomic_load: return flags_of({Flag::wrap, Flag::unchecked, Flag::relaxed, Flag::acquire});
+    case atomic_store: return flags_of({Flag::wrap, Flag::unchecked, Flag::relaxed, Flag::release});
+    case atomic_exchange: case atomic_cas: case atomic_add: case atomic_sub: case atomic_max: case atomic_min:
+      return flags_of({Flag::wrap, Flag::unchecked, Flag::relaxed, Flag::acquire, Flag::release});
+    case lock: case trylock: case unlock:
+      return op.has(Flag::host) ? Flag::host : flags_of({Flag::wrap, Flag::unchecked});
+    case spawn: case wait: return flags_of({Flag::augmented, Flag::reverse});
+    case parallel: return flags_of({Flag::augmented, Flag::reverse, Flag::ordered});
+    case cut: return Flag::reverse;
+    case safepoint: return Flag::shared;
     case call: return flags_of({Flag::passive, Flag::inactive, Flag::linear});
     case foreign: return Flag::reads;
     case host: return flags_of({Flag::reads, Flag::caught});
     case dynamic:
-      return flags_of({Flag::caught, Flag::forward, Flag::augmented, Flag::reverse, Flag::watched});
+      return flags_of({Flag::caught, Flag::forward, Flag::augmented, Flag::reverse, Flag::watched,
+                       Flag::shared});
     default: return {};
   }
 }

@@ -12,7 +12,6 @@ using llvm::Value;
 llvm::Function* start_function(Unit& unit, const std::string& name,
                                llvm::ArrayRef<llvm::Type*> parameters) {
   llvm::Function* function = unit.add_function(name, unit.builder.getInt32Ty(), parameters);
-  unit.export_function(function);
   // They only move values, so optimising them would cost more time than it could save.
   function->addFnAttr(llvm::Attribute::OptimizeNone);
   function->addFnAttr(llvm::Attribute::NoInline);
@@ -34,8 +33,37 @@ void check_types(const Boundary& boundary, const ir::Function& fn) {
   }
 }
 
-void lower_run(Unit& unit, const Boundary& boundary) {
+void lower_native_entry(Unit& unit, const Boundary& boundary) {
   llvm::IRBuilder<>& builder = unit.builder;
+  constexpr unsigned leading = 3;  // the thunk, the call and the error
+  std::vector<llvm::Type*> types(leading, builder.getPtrTy());
+  for (const ir::Type& type : boundary.native_arguments) {
+    types.push_back(type.is(ir::TypeKind::boolean) ? builder.getInt8Ty() : unit.scalar_type(type));
+  }
+  types.insert(types.end(), boundary.native_results, builder.getPtrTy());
+  llvm::Function* entry = start_function(unit, "entry." + boundary.function, types);
+  unit.export_function(entry);
+
+  const std::int64_t count = std::ssize(types) - leading;
+  Value* pointers = add_words(unit, count);
+  Value* copies = add_words(unit, count);
+  for (unsigned k = 0; k < count; ++k) {
+    Value* pointer = entry->getArg(leading + k);
+    if (k < boundary.native_arguments.size() && is_passed_by_value(boundary.native_arguments[k])) {
+      pointer = unit.at(copies, k * word);
+      unit.store(entry->getArg(leading + k), pointer);
+    }
+    unit.store(pointer, unit.at(pointers, k * word));
+  }
+  builder.CreateRet(unit.routine("invoke", builder.getInt32Ty(),
+                                 {entry->getArg(0), entry->getArg(1), entry->getArg(2), pointers}));
+}
+
+}  // namespace
+
+llvm::Function* lower_run(Unit& unit, const Boundary& boundary) {
+  llvm::IRBuilder<>& builder = unit.builder;
+  const llvm::IRBuilderBase::InsertPointGuard guard(builder);
   const ir::Function& fn = *unit.source.find(boundary.function);
   check_types(boundary, fn);
   llvm::Function* run =
@@ -62,37 +90,11 @@ void lower_run(Unit& unit, const Boundary& boundary) {
   builder.CreateBr(done);
   builder.SetInsertPoint(done);
   builder.CreateRet(status);
+  return run;
 }
-
-void lower_native_entry(Unit& unit, const Boundary& boundary) {
-  llvm::IRBuilder<>& builder = unit.builder;
-  constexpr unsigned leading = 3;  // the thunk, the call and the error
-  std::vector<llvm::Type*> types(leading, builder.getPtrTy());
-  for (const ir::Type& type : boundary.native_arguments) {
-    types.push_back(type.is(ir::TypeKind::boolean) ? builder.getInt8Ty() : unit.scalar_type(type));
-  }
-  types.insert(types.end(), boundary.native_results, builder.getPtrTy());
-  llvm::Function* entry = start_function(unit, "entry." + boundary.function, types);
-
-  const std::int64_t count = std::ssize(types) - leading;
-  Value* pointers = add_words(unit, count);
-  Value* copies = add_words(unit, count);
-  for (unsigned k = 0; k < count; ++k) {
-    Value* pointer = entry->getArg(leading + k);
-    if (k < boundary.native_arguments.size() && is_passed_by_value(boundary.native_arguments[k])) {
-      pointer = unit.at(copies, k * word);
-      unit.store(entry->getArg(leading + k), pointer);
-    }
-    unit.store(pointer, unit.at(pointers, k * word));
-  }
-  builder.CreateRet(unit.routine("invoke", builder.getInt32Ty(),
-                                 {entry->getArg(0), entry->getArg(1), entry->getArg(2), pointers}));
-}
-
-}  // namespace
 
 void lower_boundary(Unit& unit, const Boundary& boundary) {
-  lower_run(unit, boundary);
+  unit.export_function(lower_run(unit, boundary));
   lower_native_entry(unit, boundary);
 }
 

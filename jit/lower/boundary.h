@@ -5,6 +5,9 @@
 
 namespace adjoin::jit {
 
+// Adds the boundary's Run function, and leaves the builder where it was.
+llvm::Function* lower_run(Unit& unit, const Boundary& boundary);
+
 // Exports the boundary's Run function, and then its native entry point.
 void lower_boundary(Unit& unit, const Boundary& boundary);
 

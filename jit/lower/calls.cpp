@@ -84,8 +84,9 @@ void fail_as_written(Emitter& emitter, const ir::Op& op, std::span<ir::Value* co
 
 void check_stack_depth(Emitter& emitter, const ir::Function& fn) {
   bool makes_calls = false;
-  ir::walk(fn.body,
-           [&](const ir::Op& op) { makes_calls |= op.is(call) || op.is(dynamic) || op.is(host); });
+  ir::walk(fn.body, [&](const ir::Op& op) {
+    makes_calls |= ir::has_callee(op.code) || op.is(wait) || op.is(dynamic) || op.is(host);
+  });
   if (!makes_calls) return;
   llvm::IRBuilder<>& builder = emitter.builder;
   Value* limit =

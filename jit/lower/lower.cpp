@@ -110,6 +110,15 @@ void RegionLowering::lower(const ir::Op& op) {
     case pop: lower_pop(emitter_, op); break;
     case reserve: case take: lower_tape_array(emitter_, op); break;
 
+    case atomic_load: case atomic_store: case atomic_exchange: case atomic_cas:
+    case atomic_add: case atomic_max: case atomic_min: lower_atomic(emitter_, op); break;
+    case lock: case trylock: case unlock: lower_lock(emitter_, op); break;
+    case spawn: case parallel: lower_launch(emitter_, op); break;
+    case wait: case threads: case children: case child: case cut: case hold: case unhold:
+    case alone:
+      lower_task_call(emitter_, op);
+      break;
+
     case call: lower_call(emitter_, op); break;
     case dynamic: lower_dynamic(emitter_, op); break;
     case host: lower_host(emitter_, op); break;

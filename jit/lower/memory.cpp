@@ -104,28 +104,37 @@ void lower_view(Emitter& emitter, const ir::Op& op) {
   emitter.define(op.result(), parts);
 }
 
+Cell cell_of(Emitter& emitter, const ir::Op& op) {
+  const Parts container = emitter.use(op.operands.front());
+  const bool is_field = op.operands.front()->type.is_pointer();
+  Value* start = is_field ? container.front() : element_address(emitter, op, container);
+  const ir::Leaf leaf = emitter.unit.source.accessed(op);
+  return {container[part::owner], start, emitter.unit.at(start, leaf.offset), leaf};
+}
+
+void note_store(Emitter& emitter, const Cell& cell, Value* stored) {
+  Unit& unit = emitter.unit;
+  if (!unit.options.write_barrier || !cell.leaf.type.is_reference()) return;
+  unit.routine("write_barrier", unit.builder.getVoidTy(), {emitter.context(), cell.owner, stored});
+}
+
 void lower_access(Emitter& emitter, const ir::Op& op) {
   Unit& unit = emitter.unit;
-  const ir::Leaf leaf = unit.source.accessed(op);
-  const Parts container = emitter.use(op.operands.front());
-  const bool is_field = op.is(get) || op.is(set);
-  Value* address =
-      unit.at(is_field ? container.front() : element_address(emitter, op, container), leaf.offset);
+  const Cell cell = cell_of(emitter, op);
+  Value* address = cell.address;
   llvm::MDNode* memory = unit.program_memory(op.alias_class);
   if (op.is(load) || op.is(get)) {
-    emitter.define(op.result(), unit.load_leaf(leaf.type, address, memory));
+    emitter.define(op.result(), unit.load_leaf(cell.leaf.type, address, memory));
     return;
   }
   Parts value = emitter.use(op.operands.back());
+  if (op.has(ir::Flag::shared)) return add_shared(emitter, address, value.front());
   if (op.is(accumulate)) {
     Value* old = unit.load(value.front()->getType(), address, memory);
     value.front() = unit.builder.CreateFAddFMF(old, value.front(), float_freedom(unit.options));
   }
   unit.store_leaf(value, address, memory);
-  if (unit.options.write_barrier && leaf.type.is_reference()) {
-    unit.routine("write_barrier", unit.builder.getVoidTy(),
-                 {emitter.context(), container[part::owner], value[part::owner]});
-  }
+  note_store(emitter, cell, value[part::owner]);
 }
 
 void lower_watch(Emitter& emitter, const ir::Op& op) {

@@ -5,7 +5,17 @@
 
 namespace adjoin::jit {
 
+// What an access, an atomic or a lock touches.
+struct Cell {
+  llvm::Value* owner;
+  llvm::Value* start;  // of the object or the element
+  llvm::Value* address;
+  ir::Leaf leaf;
+};
+
 // memory.cpp
+Cell cell_of(Emitter& emitter, const ir::Op& op);
+void note_store(Emitter& emitter, const Cell& cell, llvm::Value* stored);  // the write barrier
 void lower_view(Emitter& emitter, const ir::Op& op);    // pick, slice, transpose, elements
 void lower_access(Emitter& emitter, const ir::Op& op);  // load, store, accumulate, get, set
 void lower_watch(Emitter& emitter, const ir::Op& op);
@@ -29,6 +39,15 @@ llvm::Value* pop_pointer(Emitter& emitter, const ir::Op& op, llvm::Value* tape);
 // foreign.cpp
 void lower_foreign(Emitter& emitter, const ir::Op& op);
 void lower_check_shadow(Emitter& emitter, const ir::Op& op);
+
+// atomics.cpp
+void lower_atomic(Emitter& emitter, const ir::Op& op);
+void add_shared(Emitter& emitter, llvm::Value* address, llvm::Value* term);
+
+// tasks.cpp
+void lower_launch(Emitter& emitter, const ir::Op& op);     // parallel and spawn
+void lower_lock(Emitter& emitter, const ir::Op& op);       // lock, trylock and unlock
+void lower_task_call(Emitter& emitter, const ir::Op& op);  // the rest, each a call of its routine
 
 // calls.cpp
 void check_stack_depth(Emitter& emitter, const ir::Function& fn);

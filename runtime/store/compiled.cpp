@@ -28,8 +28,8 @@ auto fields(Is<jit::Object> auto& object) {
 }
 
 auto fields(Is<jit::Options> auto& options) {
-  auto& [strict, host_collector, objects_move, write_barrier] = options;
-  return std::tie(strict, host_collector, objects_move, write_barrier);
+  auto& [strict, host_collector, objects_move, write_barrier, sanitize_threads] = options;
+  return std::tie(strict, host_collector, objects_move, write_barrier, sanitize_threads);
 }
 
 auto fields(Is<jit::SiteInfo> auto& site) {

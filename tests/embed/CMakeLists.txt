@@ -8,7 +8,7 @@ foreach(part mote adjoin adjoin_runtime adjoin_gc)
 endforeach()
 target_compile_options(mote_sanitized PRIVATE -fsanitize=address -O0 -g1)
 target_link_options(mote_sanitized PRIVATE -fsanitize=address)
-target_link_libraries(mote_sanitized PRIVATE adjoin_jit ${FFI_LIBRARY})
+target_link_libraries(mote_sanitized PRIVATE adjoin_jit TBB::tbb ${FFI_LIBRARY})
 set_target_properties(mote_sanitized PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 # Adjoin prefers a mimalloc that lies beside it.
