@@ -295,7 +295,7 @@ void expand_rules(Module& module) {
   // Each call picks for itself, even where recursion keeps the function from being inlined.
   for (const auto& fn : module.functions) {
     walk(fn->body, [&](Op& op) {
-      const auto found = op.is(Opcode::call) ? switches.find(op.symbol) : switches.end();
+      const auto found = has_callee(op.code) ? switches.find(op.symbol) : switches.end();
       if (found != switches.end()) op.symbol = found->second;
     });
   }
