@@ -16,12 +16,14 @@ from pathlib import Path
 import c_builds
 import enzyme_builds
 from measure import Figures, Settings, measure
+from parallel import print_speed_ups
 from python_scaling import print_scaling
 from starts import print_starts
 from tables import print_heading, print_row
 from workloads import WORKLOADS, Workload
 
 DISK_HIT, DISPATCH, STARTS, PYTHON_SCALING = "disk-hit", "dispatch", "starts", "python-scaling"
+PARALLEL = "parallel"
 ENVIRONMENT = {
     "ADJOIN_CACHE": "off",
     "OPENBLAS_NUM_THREADS": "1",
@@ -66,6 +68,7 @@ def print_disk_hits() -> None:
 
 def main() -> int:
     known = [*(each.name for each in WORKLOADS), DISK_HIT, DISPATCH, STARTS, PYTHON_SCALING]
+    known.append(PARALLEL)
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME", help=f"which to run (default: {', '.join(known)})")
@@ -90,6 +93,8 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as folder:
             settings = Settings(Path(folder), options.size, options.seconds, options.enzyme)
             print_workloads(workloads, settings)
+    if PARALLEL in names:
+        print_speed_ups(options.size, options.seconds, options.rounds)
     if STARTS in names:
         print_starts(workloads or WORKLOADS, options.rounds, options.jax)
     if PYTHON_SCALING in names:

@@ -13,3 +13,4 @@ def test_every_benchmark_gives_the_right_gradient():
     assert done.returncode == 0, done.stderr
     for row in ("gmm", "trace_ab", "geometric mean", "boxes its result", "first call", "chain"):
         assert f"| {row} " in done.stdout
+    assert "| pair_energy " in done.stdout

@@ -42,8 +42,13 @@ class Thunk:
         /,
     ) -> None:
         """A format is a letter of the `struct` module, "T" for a tape, or "A" and a rank."""
-    def call(self, arguments: list[Any], heap: Heap | None, flags: int, /) -> list[Any]:
-        """Runs without the GIL. An array comes back as its Owner and its descriptor."""
+    def call(
+        self, arguments: list[Any], heap: Heap | None, flags: int, locks: list[Any] | None, /
+    ) -> list[Any]:
+        """Runs without the GIL. An array comes back as its Owner and its descriptor.
+
+        `locks` has each Lock and RLock whose address is among the arguments or in the heap.
+        """
 
 class Bundle:
     @staticmethod
@@ -80,6 +85,9 @@ def bind_function(name: str, address: int, /) -> bool:
 
 def read(address: int, size: int, /) -> bytes: ...
 def write(address: int, data: bytes, /) -> None: ...
+def compare_exchange(address: int, expected: bytes, desired: bytes, /) -> bool:
+    """Atomically, on 1, 2, 4 or 8 aligned bytes."""
+
 def cache_stats() -> tuple[int, int, int, int, int]:
     """The counts of adjoin_cache_stats, in its order."""
 

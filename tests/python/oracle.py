@@ -1,7 +1,9 @@
 """Compares Adjoin with plain Python, and its derivatives with finite differences."""
 
 import copy
+import copyreg
 import inspect
+import threading
 import traceback
 import warnings
 from types import SimpleNamespace
@@ -10,6 +12,11 @@ import numpy as np
 import pytest
 
 import adjoin
+
+# A copy of the arguments has new locks.
+LOCKS = {type(make()): make for make in (threading.Lock, threading.RLock)}
+for _cls in LOCKS:
+    copyreg.pickle(_cls, lambda lock: (LOCKS[type(lock)], ()))
 
 
 def rand(*shape, low=-1.0, high=1.0, dtype=float):
@@ -49,6 +56,8 @@ def assert_close(got, want, tolerance=1e-9, path="result", seen=None):
             np.testing.assert_allclose(a, b, rtol=limit, atol=limit, err_msg=path)
         else:
             np.testing.assert_array_equal(a, b, err_msg=path)
+    elif type(want) in LOCKS:
+        assert type(got) is type(want) and repr(got).startswith("<unlocked"), f"{path} is {got!r}"
     else:
         assert got is want or got == want, f"{path} is {got!r}, not {want!r}"
 

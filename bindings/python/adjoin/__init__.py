@@ -22,6 +22,7 @@ from adjoin._check import check_grads
 from adjoin._custom import custom_jvp, custom_vjp, stop_gradient
 from adjoin._errors import AdjoinError, UnsupportedError
 from adjoin._runtime.call import reused_plans
+from adjoin._threads import atomic_add, atomic_max, atomic_min, prange
 from adjoin._transforms import grad, jit, jvp, make_zero, value_and_grad, vjp
 from adjoin._warm.store import lowered
 
@@ -40,6 +41,9 @@ __all__ = [
     "ReverseSplitWithPrimal",
     "ReverseWithPrimal",
     "UnsupportedError",
+    "atomic_add",
+    "atomic_max",
+    "atomic_min",
     "autodiff",
     "autodiff_thunk",
     "cache_stats",
@@ -51,6 +55,7 @@ __all__ = [
     "jvp",
     "load_bundle",
     "make_zero",
+    "prange",
     "precompile",
     "stop_gradient",
     "value_and_grad",

@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <array>
+#include <atomic>
 #include <bit>
 #include <cstring>
 #include <string>
@@ -76,8 +77,33 @@ void write(std::uintptr_t address, const nb::bytes& data) {
   if (data.size() != 0) std::memcpy(std::bit_cast<void*>(address), data.data(), data.size());
 }
 
+template <class T>
+bool swap_if_equal(std::uintptr_t address, const nb::bytes& expected, const nb::bytes& desired) {
+  T old{};
+  T replacement{};
+  std::memcpy(&old, expected.data(), sizeof(T));
+  std::memcpy(&replacement, desired.data(), sizeof(T));
+  return std::atomic_ref(*std::bit_cast<T*>(address)).compare_exchange_strong(old, replacement);
+}
+
+bool compare_exchange(std::uintptr_t address, const nb::bytes& expected, const nb::bytes& desired) {
+  switch (expected.size() == desired.size() ? expected.size() : 0) {
+    case 1:
+      return swap_if_equal<std::uint8_t>(address, expected, desired);
+    case 2:
+      return swap_if_equal<std::uint16_t>(address, expected, desired);
+    case 4:
+      return swap_if_equal<std::uint32_t>(address, expected, desired);
+    case 8:
+      return swap_if_equal<std::uint64_t>(address, expected, desired);
+    default:
+      throw nb::value_error("expected two values of 1, 2, 4 or 8 bytes");
+  }
+}
+
 void define(nb::module_& module) {
   nb::set_leak_warnings(false);  // Compiled code is cached for as long as the process lives.
+  note_main_thread();
   define_failure(module);
   define_arrays(module);
   define_cache(module);
@@ -92,10 +118,11 @@ void define(nb::module_& module) {
   using Formats = const std::vector<std::string>&;
   nb::class_<Thunk>(module, "Thunk")
       .def(nb::init<const Method&, int, std::uint32_t, Numbers, Numbers, Formats, Formats>())
-      .def("call", &Thunk::call, nb::arg(), nb::arg().none(), nb::arg());
+      .def("call", &Thunk::call, nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none());
   module.def("bind_function", bind_function);
   module.def("read", read);
   module.def("write", write);
+  module.def("compare_exchange", compare_exchange);
   module.def("version", adjoin_version);
 }
 

@@ -1,10 +1,13 @@
-// Creates the session with its one hook, and turns its errors into Python exceptions.
+// Creates the session with its hooks, and turns its errors into Python exceptions.
 #include "session.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <string>
+
+#include "locks.h"
 
 namespace adjoin::python {
 namespace {
@@ -19,6 +22,24 @@ nb::handle failure_class() {
 
 int safepoint(void* host, void** /*raised*/) {
   return host == nullptr || static_cast<Unlocked*>(host)->run_signal_handlers() ? 0 : 1;
+}
+
+int try_lock(void* host, void* lock, int patient, int* taken, void** /*raised*/) {
+  Locks* locks = static_cast<Unlocked*>(host)->locks();
+  bool got = false;
+  const bool fine = locks != nullptr && locks->try_lock(lock, patient != 0, got);
+  *taken = got ? 1 : 0;
+  return fine ? 0 : 1;
+}
+
+int unlock(void* host, void* lock, void** /*raised*/) {
+  Locks* locks = static_cast<Unlocked*>(host)->locks();
+  return locks != nullptr && locks->unlock(lock) ? 0 : 1;
+}
+
+unsigned long& main_thread() {
+  static unsigned long identity = 0;
+  return identity;
 }
 
 std::atomic<std::string*>& pending_warning() {
@@ -36,6 +57,8 @@ adjoin_session* create_session() {
   adjoin_hooks hooks{};
   hooks.size = sizeof hooks;
   hooks.safepoint = safepoint;
+  hooks.try_lock = try_lock;
+  hooks.unlock = unlock;
   adjoin_session_options options{};
   options.size = sizeof options;
   options.hooks = &hooks;
@@ -67,7 +90,7 @@ nb::object take_warning() {
 
 void define_failure(nb::module_& module) { module.attr("Failure") = failure_class(); }
 
-void raise_unless_ok(adjoin_status status, adjoin_error* error) {
+void raise_unless_ok(adjoin_status status, adjoin_error* error, const char* misuse) {
   if (status == ADJOIN_OK) return;
   const Handle<adjoin_error, adjoin_error_free> owned(error);
   if (PyErr_Occurred() != nullptr) throw nb::python_error();
@@ -76,22 +99,32 @@ void raise_unless_ok(adjoin_status status, adjoin_error* error) {
   for (std::size_t depth = 0; const auto* at = adjoin_error_location(error, depth); ++depth) {
     locations.append(nb::make_tuple(decode(at->file), at->line, at->column));
   }
-  const nb::tuple details = nb::make_tuple(static_cast<int>(status), adjoin_error_code(error),
-                                           decode(adjoin_error_message(error)), locations);
+  const nb::tuple details = misuse != nullptr
+                                ? nb::make_tuple(-1, 0, misuse, locations)
+                                : nb::make_tuple(static_cast<int>(status), adjoin_error_code(error),
+                                                 decode(adjoin_error_message(error)), locations);
   PyErr_SetObject(failure_class().ptr(), details.ptr());
   throw nb::python_error();
 }
 
+void note_main_thread() {
+  const nb::object thread = nb::module_::import_("threading").attr("main_thread")();
+  main_thread() = nb::cast<unsigned long>(thread.attr("ident"));
+  pthread_atfork(nullptr, nullptr, [] { main_thread() = PyThread_get_thread_ident(); });
+}
+
 bool Unlocked::run_signal_handlers() {
+  if (caller_ != main_thread() || caller_ != PyThread_get_thread_ident()) return true;
+  if (interrupted_) return false;  // No handler may run while an exception is pending.
   const auto now = std::chrono::steady_clock::now();
   if (now < next_check_) return true;
   const bool first = next_check_ == std::chrono::steady_clock::time_point();
   next_check_ = now + signal_interval;
   if (first) return true;  // A short call never takes the GIL, and one with no loop reads no clock.
   lock();
-  const bool quiet = PyErr_CheckSignals() == 0;
+  interrupted_ = PyErr_CheckSignals() != 0;
   thread_ = PyEval_SaveThread();
-  return quiet;
+  return !interrupted_;
 }
 
 void Unlocked::lock() {

@@ -13,6 +13,8 @@ namespace adjoin::python {
 
 namespace nb = nanobind;
 
+class Locks;
+
 template <auto release>
 struct Releaser {
   template <class T>
@@ -37,27 +39,36 @@ nb::object take_warning();
 void define_failure(nb::module_& module);
 
 // Unless `status` is ADJOIN_OK, frees `error` and raises Failure, or what a signal handler raised.
-void raise_unless_ok(adjoin_status status, adjoin_error* error);
+// `misuse` is what the program did wrong with a lock, if that is the cause; its status is -1.
+void raise_unless_ok(adjoin_status status, adjoin_error* error, const char* misuse = nullptr);
+
+// Finds the one thread that can run signal handlers. Call it on import.
+void note_main_thread();
 
 // Lets go of the GIL while it lives. As a call's `host`, it lets the safepoint hook run Python's
-// signal handlers, so that Ctrl-C stops a long loop.
+// signal handlers, so that Ctrl-C stops a long loop. Every task of the call shares it.
 class Unlocked {
  public:
-  Unlocked() : thread_(PyEval_SaveThread()) {}
+  explicit Unlocked(Locks* locks = nullptr) : thread_(PyEval_SaveThread()), locks_(locks) {}
   ~Unlocked() { lock(); }
   Unlocked(const Unlocked&) = delete;
   Unlocked(Unlocked&&) = delete;
   Unlocked& operator=(const Unlocked&) = delete;
   Unlocked& operator=(Unlocked&&) = delete;
 
-  // False if a handler raised; its exception is then pending.
+  // False if a handler raised; its exception is then pending. Only the main thread runs them.
   bool run_signal_handlers();
+
+  [[nodiscard]] Locks* locks() const { return locks_; }
 
  private:
   void lock();
 
   PyThreadState* thread_;
+  Locks* locks_;
+  unsigned long caller_ = PyThread_get_thread_ident();
   std::chrono::steady_clock::time_point next_check_;
+  bool interrupted_ = false;
 };
 
 }  // namespace adjoin::python

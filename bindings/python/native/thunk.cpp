@@ -5,8 +5,10 @@
 #include <bit>
 #include <cstring>
 #include <memory_resource>
+#include <optional>
 
 #include "arrays.h"
+#include "locks.h"
 
 namespace adjoin::python {
 namespace {
@@ -128,7 +130,8 @@ void Thunk::add_slots(const std::vector<std::string>& formats) {
   }
 }
 
-nb::list Thunk::call(const nb::list& arguments, const Heap* heap, std::uint64_t flags) const {
+nb::list Thunk::call(const nb::list& arguments, const Heap* heap, std::uint64_t flags,
+                     nb::handle locks) const {
   if (arguments.size() != argument_count_) throw nb::type_error("wrong number of arguments");
   std::array<std::byte, 2048> usual_frame;  // NOLINT(*-member-init): the vectors initialise it.
   std::pmr::monotonic_buffer_resource memory(usual_frame.data(), usual_frame.size());
@@ -141,8 +144,10 @@ nb::list Thunk::call(const nb::list& arguments, const Heap* heap, std::uint64_t 
 
   adjoin_error* error = nullptr;
   adjoin_status status = ADJOIN_OK;
+  std::optional<Locks> given;
+  if (!locks.is_none() && nb::len(locks) != 0) given.emplace(locks);
   {
-    Unlocked unlocked;
+    Unlocked unlocked(given ? &*given : nullptr);
     adjoin_call call{};
     call.size = sizeof call;
     call.flags = flags;
@@ -151,8 +156,10 @@ nb::list Thunk::call(const nb::list& arguments, const Heap* heap, std::uint64_t 
     status =
         adjoin_thunk_call(handle_.get(), &call, values.data(), argument_count_,
                           values.data() + argument_count_, slots_.size() - argument_count_, &error);
+    if (given) given->finish();
   }
-  raise_unless_ok(status, error);
+  if (given && status != ADJOIN_OK) given->restore_exception();
+  raise_unless_ok(status, error, given ? given->misuse() : nullptr);
 
   nb::list results;
   for (std::size_t i = argument_count_; i < slots_.size(); ++i) {

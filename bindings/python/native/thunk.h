@@ -35,8 +35,8 @@ class Thunk {
         const std::vector<int>& result_activities, const std::vector<std::string>& arguments,
         const std::vector<std::string>& results);
 
-  [[nodiscard]] nb::list call(const nb::list& arguments, const Heap* heap,
-                              std::uint64_t flags) const;
+  [[nodiscard]] nb::list call(const nb::list& arguments, const Heap* heap, std::uint64_t flags,
+                              nb::handle locks) const;
 
   [[nodiscard]] const adjoin_thunk* handle() const { return handle_.get(); }
 

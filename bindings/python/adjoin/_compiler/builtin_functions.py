@@ -57,7 +57,7 @@ def _format(f: Frame, /, *arguments: Value, **keywords: Value) -> Value:
 
 
 @intrinsic(range)
-def _range(
+def new_range(
     f: Frame, first: Value, stop: Value | None = None, step: Value | None = None, /
 ) -> Value:
     given = (number(0), first, number(1)) if stop is None else (first, stop, step or number(1))

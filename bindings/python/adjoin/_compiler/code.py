@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from adjoin._compiler.types import Type
+from adjoin._compiler.values import Value
 
 Lines = list["str | Lines"]
 
@@ -35,7 +36,10 @@ class Code:
         self._lines = self._root
         self._serials = itertools.count()
         self._journal: list[list[Any]] = []
-        self.resized: list[Type] = []  # the list of each operation that changes a length
+        # The record of each operation that changes a length, or that needs a claim.
+        self.resized: list[Type] = []
+        self.made: set[str] = set()  # the records made here, in this iteration of any prange
+        self.rebound: dict[object, Value] = {}  # places that have another value from here on
 
     def fresh(self, sigil: str = "%") -> str:
         return f"{sigil}{next(self._serials)}"

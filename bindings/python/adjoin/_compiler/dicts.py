@@ -8,6 +8,7 @@ import functools
 from collections.abc import Callable, Sequence
 
 from adjoin._compiler import exceptions, string_keys
+from adjoin._compiler.claims import claim
 from adjoin._compiler.control import branch, cases, switch, unless_unbound
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.intrinsics import method
@@ -116,6 +117,7 @@ def set_item(f: Frame, table: Value, key: Value, value: Value) -> None:
 
 def _note_order(f: Frame, table: Value, name: str) -> None:
     def gain() -> None:
+        claim(f, table, "add keys to one dict", "Give it its keys before the loop")
         count = f.emit(INT, f"add {_counter(f, table, SIZE)}, 1")
         set_field(f, table, SIZE, count)
         set_field(f, table, position_of(name), count)

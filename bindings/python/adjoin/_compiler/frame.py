@@ -62,6 +62,7 @@ class Frame(abc.ABC):
         # For each enclosing `try`: the assignments that its handlers must see.
         self.watchers: list[list[tuple[str, Value, Lines]]] = []
         self.producers: list[Callable[[Value], object]] = []  # of the enclosing comprehensions
+        self.strays: frozenset[ast.AST] = frozenset()  # see reductions.Reduction
 
     @abc.abstractmethod
     def call(
@@ -96,6 +97,8 @@ class Frame(abc.ABC):
             self.code.note(assignments, (name, value, self.code.hole()))
 
     def read(self, place: Place) -> Value:
+        if place in self.code.rebound:
+            return self.code.rebound[place]
         value = self.program.read(place)
         if value.type.size:
             self.instance.places[place] = None

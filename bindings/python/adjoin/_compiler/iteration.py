@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from adjoin._compiler import arrays, dicts, lists, numbers, objects, operators, tuples
 from adjoin._compiler.conversions import cast
 from adjoin._compiler.frame import Frame
-from adjoin._compiler.kinds import DictView
+from adjoin._compiler.kinds import DictView, ParallelRange
 from adjoin._compiler.ranges import position, span_of
 from adjoin._compiler.types import INT, NONE, Array, Foreign, Scalar, Struct, Type
 from adjoin._compiler.values import Value, number
@@ -55,6 +55,8 @@ def _struct_items(f: Frame, type_: Struct, parts: tuple[Value, ...]) -> Items | 
     if type_.kind is range:
         span = span_of(f, *parts)
         return Items(lambda: span.count, lambda i: span.at(f, i))
+    if isinstance(type_.kind, ParallelRange):
+        f.refuse("this use of a prange", "Loop over it directly, or use `range`.")
     if isinstance(type_.kind, DictView):
         return _dict_items(f, parts[0], type_.kind.method)
     if type_.kind is enumerate:

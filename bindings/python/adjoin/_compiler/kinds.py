@@ -80,6 +80,25 @@ class DictView:
 
 
 @dataclass(frozen=True)
+class ParallelRange:
+    """What `prange` gives. Its members are a range's."""
+
+    cls: ClassVar[type] = range
+
+
+@dataclass(frozen=True)
+class OwnLock:
+    """A Lock or RLock that was made during the call. Its one member is the array of its cells."""
+
+    cls: type
+
+
+@dataclass(frozen=True)
+class Stale:
+    """The class stands for the value of a variable that another iteration of a prange assigned."""
+
+
+@dataclass(frozen=True)
 class Deferred:
     """An exception or a formatted string, which is made only if it leaves the call.
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from adjoin._compiler import prelude
+from adjoin._compiler.claims import claim
 from adjoin._compiler.control import checked
 from adjoin._compiler.conversions import convert
 from adjoin._compiler.frame import Frame
@@ -79,6 +80,7 @@ def set_item(f: Frame, items: Value, index: Value, value: Value) -> None:
 @method(list, "append", splits_unions=False)
 def append(f: Frame, items: Value, value: Value, /) -> None:
     f.program.widen(record_of(items), ITEM, value.type)
+    _claim(f, items)
     count, old = length(f, items), _storage(f, items)
     full = f.op(f"eq {count}, {f.op(f'dim #0 {old}')}")
     f.line(f"if {full} {{")
@@ -95,7 +97,16 @@ def append(f: Frame, items: Value, value: Value, /) -> None:
 
 
 @intrinsic(prelude.truncate)
-def _resize(f: Frame, items: Value, count: Value, /) -> None:
+def _truncate(f: Frame, items: Value, count: Value, /) -> None:
+    _claim(f, items)
+    _resize(f, items, count)
+
+
+def _claim(f: Frame, items: Value) -> None:
+    claim(f, items, "change the length of one list", "Have each assign its own item")
+
+
+def _resize(f: Frame, items: Value, count: Value) -> None:
     f.line(f'set.unchecked "length" {items}, {count}{f.at}')
     f.code.resized.append(items.type)
     f.program.stores = True

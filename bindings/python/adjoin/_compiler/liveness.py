@@ -28,7 +28,7 @@ class Liveness:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         self._exposed: dict[ast.stmt, Names] = {}
-        self.after: dict[ast.stmt, Names] = {}  # of an `if`, a loop or a `try`
+        self.after: dict[ast.stmt, Names] = {}  # of an `if`, a loop, a `try` or a `with`
         self.within: dict[ast.stmt, Names] = {}  # at a loop's head, or anywhere in a `try`
         self._block(scope.node.body, frozenset(), _Exits())
 
@@ -47,6 +47,9 @@ class Liveness:
                 return self._loop(node, live, exits)
             case ast.Try():
                 return self._try(node, live, exits)
+            case ast.With():
+                self.after[node] = live
+                return self._reading(node.items, self._block(node.body, live, exits), exits)
             case ast.Break():
                 return exits.on_break
             case ast.Continue():

@@ -27,6 +27,7 @@ from adjoin._compiler.expressions import condition, evaluate
 from adjoin._compiler.frame import Frame, Target
 from adjoin._compiler.iteration import Items, items_of
 from adjoin._compiler.liveness import liveness_of
+from adjoin._compiler.parallel import is_prange, parallel_loop
 from adjoin._compiler.scopes import bound_names
 from adjoin._compiler.types import BOOL, INT, NEVER, Struct, Type
 from adjoin._compiler.values import Value, zero
@@ -194,6 +195,9 @@ def _unit_range(f: Frame, iterable: Value) -> tuple[str, str] | None:
 
 
 def _for_each(f: Frame, node: ast.For, iterable: Value) -> None:
+    if is_prange(iterable):
+        parallel_loop(f, node, iterable)
+        return
     if counted := _unit_range(f, iterable):
         _count(f, node, *counted, lambda index: Value(INT, index))
         return

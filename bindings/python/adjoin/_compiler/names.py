@@ -2,22 +2,23 @@
 
 import builtins
 from types import CellType, ModuleType
-from typing import Any, NoReturn
+from typing import Any, Final, NoReturn
 
 import numpy as np
 
 from adjoin._compiler import prelude
-from adjoin._compiler.control import NO_VALUE, unless_unbound
+from adjoin._compiler.control import NO_VALUE, cases, unless_unbound
 from adjoin._compiler.frame import Frame
-from adjoin._compiler.kinds import Closure
+from adjoin._compiler.kinds import Closure, Stale
 from adjoin._compiler.places import Assignable, Assigned, Cell, Global
 from adjoin._compiler.records import get_field, new_record, set_field
 from adjoin._compiler.syntax import Define
-from adjoin._compiler.types import Record, Scalar, Struct
+from adjoin._compiler.types import Record, Scalar, Static, Struct
 from adjoin._compiler.values import Value, literal, number, static
 from adjoin._objects import DTYPES, MISSING, is_library
 
 _CONTENTS = "value"
+STALE: Final = Static.of(Stale)
 
 
 def constant(f: Frame, value: Any) -> Value:
@@ -60,6 +61,29 @@ def write_outside(f: Frame, place: Assignable, value: Value) -> None:
     set_field(f, f.read(f.program.variable(place)), _CONTENTS, value)
 
 
+def peek(f: Frame, name: str) -> Value:
+    """A local's value, or a captured variable's. It may be unbound or stale."""
+    if name in f.cells:
+        return get_field(f, f.cells[name], _CONTENTS)
+    return f.variables.get(name, NO_VALUE)
+
+
+def _unless_stale(f: Frame, name: str, value: Value) -> Value:
+    def refuse() -> NoReturn:
+        f.refuse(
+            f"this use of `{name}`, which an iteration of a prange would have to pass on",
+            "The iterations run at once. Assign the variable in each of them before it is read, or "
+            "make it a reduction: a number that the loop only updates, by + and -, or by *, max or "
+            "min. Otherwise use `range`, or keep it in an array and update it inside `with lock:`.",
+        )
+
+    if f.node in f.strays:
+        refuse()
+    if STALE not in value.type.alternatives:
+        return value
+    return cases(f, value, lambda one: refuse() if one.type is STALE else one)
+
+
 def load(f: Frame, name: str) -> Value:
     def undefined() -> NoReturn:
         if name in f.scope.locals:
@@ -73,10 +97,8 @@ def load(f: Frame, name: str) -> Value:
         value = f.program.pin(Global.of(vars(builtins), name))
         return undefined() if value is MISSING else constant(f, value)
 
-    if name in f.cells:
-        return unless_unbound(f, get_field(f, f.cells[name], _CONTENTS), undefined)
-    if name in f.scope.locals or name in f.captured:
-        return unless_unbound(f, f.variables.get(name, NO_VALUE), undefined)
+    if name in f.cells or name in f.scope.locals or name in f.captured:
+        return unless_unbound(f, _unless_stale(f, name, peek(f, name)), undefined)
     if f.root is None:
         if hasattr(prelude, name):
             return constant(f, getattr(prelude, name))

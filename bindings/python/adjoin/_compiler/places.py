@@ -164,6 +164,26 @@ class Quotes:
         return np.zeros(self.count, np.int64)
 
 
+@dataclass(frozen=True)
+class Iteration:
+    """The first number that the outermost prange gave out, and this iteration's: see `claims`."""
+
+    name: ClassVar[str] = "iteration"
+
+    def read(self, scan: Scan) -> Any:
+        return 0, 0
+
+
+@dataclass(frozen=True)
+class Tickets:
+    """The next number for an iteration."""
+
+    name: ClassVar[str] = "tickets"
+
+    def read(self, scan: Scan) -> Any:
+        return np.ones(1, np.int64)
+
+
 class Variable:
     """A place that the program assigns, seen as an object with one attribute."""
 

@@ -24,6 +24,7 @@ from adjoin._compiler.values import Value, zero
 
 FIRST_CODE: Final = 256
 SIZE: Final = ("size",)  # the field in which a dict counts the keys that it has gained
+CLAIM: Final = ("claim",)  # the field that holds the last iteration to change a record: see claims
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Options:
     exact: bool = False  # join numbers without promoting them
     exception_objects: bool = False  # make a record for each exception, for handlers to look into
     assigned: frozenset[Assignable] = frozenset()
+    claims: bool = False  # number the iterations of each prange
 
 
 class Restart(Exception):
@@ -194,6 +196,8 @@ class Program:
         if record.cls is list:
             item = self.layout(record).type_of(ITEM)
             fields = [f"length: {INT.ir}", f"items: {storage_of_items(item)}"]
+            if CLAIM in self.layout(record).stored:
+                fields.append(f"{self.field_name(record, CLAIM)}: {INT.ir}")
         else:
             held = self.layout(record).fields().items()
             fields = [f"{self.field_name(record, name)}: {t.ir}" for name, t in held if t.size]

@@ -4,7 +4,7 @@ import ast
 import importlib
 from collections.abc import Sequence
 
-from adjoin._compiler import exceptions, handlers, loops, names
+from adjoin._compiler import exceptions, handlers, locks, loops, names
 from adjoin._compiler.assignments import assign, update
 from adjoin._compiler.control import NOTHING, branch, cases
 from adjoin._compiler.expressions import condition, evaluate
@@ -57,6 +57,8 @@ def _rarer_statement(f: Frame, node: ast.stmt) -> None:
     match node:
         case ast.Try():
             handlers.try_statement(f, node)
+        case ast.With():
+            locks.with_statement(f, node)
         case ast.Raise():
             _raise(f, node)
         case ast.Assert():

@@ -43,6 +43,7 @@ class Call:
         self._inputs = given + outside
         self._leaves: list[Any] = []
         self._heap: _adjoin.Heap | None = None
+        self._locks: list[object] | None = None
         self.zeros: Zeros | None = None  # knows the shadows given, and makes any that are lacking
 
     @property
@@ -53,6 +54,7 @@ class Call:
     def _mirror(self) -> Mirror:
         mirror = Mirror(self.compiled, self._scan)
         mirror.arrays += [each for each in self._inputs if type(each) is np.ndarray]
+        self._locks = mirror.locks
         return mirror
 
     @functools.cached_property
@@ -115,7 +117,8 @@ class Call:
         self, plan: Plan, seeds: list[Any], tape: _adjoin.Tape, retain: bool
     ) -> list[Any]:
         try:
-            return plan.thunk.call([*self._leaves, *seeds, tape], self._heap, RETAIN_TAPE * retain)
+            arguments = [*self._leaves, *seeds, tape]
+            return plan.thunk.call(arguments, self._heap, RETAIN_TAPE * retain, self._locks)
         except _adjoin.Failure as failure:
             raise failures.translate(failure, self.compiled.program, self._follow_recipe) from None
 
@@ -155,7 +158,7 @@ class Call:
 
     def _invoke(self, plan: Plan, leaves: list[Any]) -> list[Any]:
         try:
-            return plan.thunk.call(leaves, self._heap, 0)
+            return plan.thunk.call(leaves, self._heap, 0, self._locks)
         except _adjoin.Failure as failure:
             raise failures.translate(failure, self.compiled.program, self._follow_recipe) from None
         finally:

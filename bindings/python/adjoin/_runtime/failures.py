@@ -15,6 +15,7 @@ GENERATED: Final = "<adjoin>"  # names the IR's text in errors
 
 _PROGRAM_FAILED: Final = 7
 _BY_STATUS: Final[dict[int, type[Exception]]] = {
+    -1: RuntimeError,  # the native part's own, for the misuse of a lock
     3: ActivityError,
     4: ShadowError,
     6: UnsupportedError,

@@ -37,6 +37,7 @@ from adjoin._objects import MISSING, blank, contents, make_tuple, replace_conten
 from adjoin._runtime import memory
 from adjoin._runtime.cache import Compiled
 from adjoin._runtime.memory import Region
+from adjoin._threads import LOCK, RLOCK
 
 
 @dataclass(slots=True)
@@ -52,6 +53,7 @@ class Mirror:
         self.compiled, self.program, self._scan = compiled, compiled.program, scan
         self.heap: _adjoin.Heap | None = None
         self.arrays: list[NDArray[Any]] = []  # that compiled code has been given
+        self.locks: list[object] = []  # the same
         self._by_id: dict[int, _Image] = {}
         self._by_address: dict[int, _Image] = {}
         self._unwritten: list[_Image] = []
@@ -94,6 +96,8 @@ class Mirror:
                 self._strings = self._strings.copy()
             out.append(self._strings.setdefault(value, len(self._strings)))
         elif isinstance(type_, Foreign):
+            if type_.cls in (LOCK, RLOCK) and id(value) not in self._foreign:
+                self.locks.append(value)
             self._foreign[id(value)] = value
             out.append(id(value))
 

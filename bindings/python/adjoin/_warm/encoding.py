@@ -35,11 +35,12 @@ _DATACLASSES: Final[tuple[Any, ...]] = (
     *(module.Module, module.Manifest, module.Layout, module.Raise, kinds.Partial, kinds.Deferred),
     *(kinds.Custom, kinds.CFunction),
     *(places.Cell, places.Default, places.ClassAttribute, places.Assigned),
-    *(places.Attribute, places.IsSubclass, places.Imported),
+    *(places.Attribute, places.IsSubclass, places.Imported, places.Iteration, places.Tickets),
 )
 # The runtime cannot turn these structs into Python objects, so it needs only their classes.
 _OPAQUE_KINDS: Final = frozenset(
     {kinds.Closure, kinds.BuiltinMethod, kinds.Keywords, kinds.DictView, kinds.Caught}
+    | {kinds.ParallelRange, kinds.OwnLock}
 )
 
 

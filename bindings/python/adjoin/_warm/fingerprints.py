@@ -15,11 +15,13 @@ import numpy as np
 
 from adjoin._errors import ActivityError, ShadowError
 from adjoin._objects import MISSING, is_frozen, is_library, is_plain_class, is_tuple_class
+from adjoin._threads import LOCK
 
 Name = tuple[str, str]  # a module, and a dotted path in it
 
 _IMMUTABLE_TYPE: Final = 1 << 8
 _CLASSES = [each for each in vars(types).values() if isinstance(each, type)] + [type({}.items())]
+_CLASSES.append(LOCK)
 # Objects that no module holds under their own names.
 _UNLISTED: Final[dict[Name, object]] = {(c.__module__, c.__qualname__): c for c in _CLASSES}
 _UNLISTED["adjoin", "MISSING"] = MISSING
