@@ -68,7 +68,8 @@ PROGRAMS: list[tuple[Callable[[int], str], int]] = [
 def first_call_ms(source: str) -> float:
     os.environ["ADJOIN_CACHE"] = "off"
     adjoin.grad(lambda y: math.sin(y))(1.0)  # A process's fixed costs would flatter the ratio.
-    x, step = np.array([0.3, 0.8, 0.5, 0.6]), np.array([1e-6, 0, 0, 0])
+    # No branch may be at its threshold, where finite differences mean nothing.
+    x, step = np.array([0.317, 0.8, 0.5, 0.6]), np.array([1e-6, 0, 0, 0])
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "program.py")
         file.write_text(f"import math\n{source}")
