@@ -33,21 +33,22 @@ struct Piece {
   bool stays = false;  // in the caller
   Values inputs;       // in order of first use
   Values outputs;      // that the caller needs
-  
 };
 
 class Cutter {
  public:
-  Cutter(Module& module, Function& fn, Region& region) : module_(module), fn_(fn), region_(region) {}
+  Cutter(Module& module, Function& fn, Region& region)
+      : module_(module), fn_(fn), region_(region) {}
 
   void run(const std::vector<int>& weights, int piece_weight) {
- divide(weights, piece_weight);
+    divide(weights, piece_weight);
     for (Piece& piece : pieces_) find_inputs(piece);
     for (Value* value : region_.yields) pass_through_caller(value);
     region_.ops.clear();
     Builder b(fn_, region_.ops);
     for (auto& [kind, scratch] : scratch_) {
-      scratch.array = b.op(Opcode::alloc, {b.integer(scratch.size)}, {dense_array(kind, 1)})->result();
+      scratch.array =
+          b.op(Opcode::alloc, {b.integer(scratch.size)}, {dense_array(kind, 1)})->result();
     }
     for (const Piece& piece : pieces_) {
       if (piece.stays) {
@@ -85,7 +86,8 @@ class Cutter {
   }
 
   void pass_through_caller(Value* value) {
-    if (home(value) != nullptr && returned_.insert(value).second) home(value)->outputs.push_back(value);
+    if (home(value) != nullptr && returned_.insert(value).second)
+      home(value)->outputs.push_back(value);
   }
 
   void find_inputs(Piece& piece) {
@@ -108,7 +110,6 @@ class Cutter {
         pass_through_caller(value);
       } else if (!slots_.contains(value)) {
         slots_[value] = scratch_[value->type.kind()].size++;
-        
       }
     }
   }
@@ -126,7 +127,9 @@ class Cutter {
     };
     for (const auto& [kind, scratch] : scratch_) pass(scratch.array);
     Builder inside(callee, callee.body.ops);
-    const auto array = [&](const Value* value) { return cloner(scratch_[value->type.kind()].array); };
+    const auto array = [&](const Value* value) {
+      return cloner(scratch_[value->type.kind()].array);
+    };
     const auto slot = [&](const Value* value) { return Values{inside.integer(slots_.at(value))}; };
     for (Value* input : piece.inputs) {
       if (slots_.contains(input)) {
@@ -159,7 +162,7 @@ class Cutter {
 // Gives the weight that is left. An innermost loop is left whole as long as a function would be,
 // since a call would keep it scalar.
 int cut(Module& module, Function& fn, Region& region, int whole_weight) {
-const int piece_weight = whole_weight / pieces_per_whole;
+  const int piece_weight = whole_weight / pieces_per_whole;
   std::vector<int> weights;
   int total = 0;
   for (Op* op : region.ops) {
