@@ -16,11 +16,11 @@ OVERWRITE, LOGSUMEXP, MATVEC, NEWTON = (
 )
 
 
-def adjoin(*words, stdin="", code=0):
+def adjoin(*words, stdin="", code=0, cwd=ROOT):
     """The standard output, or the standard error if a failure is expected."""
     command = [ROOT / "build/adjoin", *words]
     done = subprocess.run(
-        command, input=stdin, capture_output=True, text=True, cwd=ROOT, timeout=120, check=False
+        command, input=stdin, capture_output=True, text=True, cwd=cwd, timeout=120, check=False
     )
     assert done.returncode == code, done.stderr
     return done.stderr if code else done.stdout
@@ -216,9 +216,10 @@ def documented_commands():
 
 
 @pytest.mark.parametrize(("command", "printed"), documented_commands())
-def test_the_manual_shows_real_output(command, printed):
+def test_the_manual_shows_real_output(command, printed, tmp_path):
     def rounded(text):
         return re.sub(r"\d+\.\d+", lambda number: f"{float(number[0]):.10g}", text)
 
     code = 1 if re.match(r".*:\d+:\d+: ", printed) else 0
-    assert rounded(adjoin(*shlex.split(command), code=code)) == rounded(printed)
+    (tmp_path / "examples").symlink_to(ROOT / "examples")  # Some commands write a file.
+    assert rounded(adjoin(*shlex.split(command), code=code, cwd=tmp_path)) == rounded(printed)
