@@ -105,7 +105,8 @@ class LoopFinder {
       Node& entry = flow_.nodes[entries[k]];
       std::ranges::copy(std::exchange(entry.slots, {}), std::back_inserter(outermost));
       const auto add_setter = [&](NodeId within) {
-        Op* write = flow_.make_write(which, flow_.fn.integer(std::int64_t(k)), entry.location);
+        Op* write =
+            flow_.make_write(which, flow_.fn.integer(static_cast<std::int64_t>(k)), entry.location);
         return flow_.add({.ops = {write}, .location = entry.location, .loop = within});
       };
       inner_setters.push_back(add_setter(loop));
@@ -133,7 +134,8 @@ class LoopFinder {
     test.successors = {decide(entries.first(half), first, which, loop),
                        decide(entries.subspan(half), first + half, which, loop)};
     Builder b(flow_.fn, test.ops, test.location);
-    test.condition = b.binary(Opcode::lt, b.read(which), b.integer(std::int64_t(first + half)));
+    test.condition =
+        b.binary(Opcode::lt, b.read(which), b.integer(static_cast<std::int64_t>(first + half)));
     return flow_.add(std::move(test));
   }
 

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <ranges>
 #include <utility>
 
 #include "ir/builder.h"
@@ -69,9 +70,9 @@ class Restructuring {
   void keep_failures_in_loops() {
     const NodeIds& order = dominators_.order();
     std::vector<bool> is_doomed(flow_.nodes.size());
-    for (auto id = order.rbegin(); id != order.rend(); ++id) {
-      const Node& node = flow_.nodes[*id];
-      is_doomed[*id] =
+    for (const NodeId id : std::views::reverse(order)) {
+      const Node& node = flow_.nodes[id];
+      is_doomed[id] =
           node.way == Way::exit
               ? !node.ops.back()->is(Opcode::return_)
               : std::ranges::all_of(node.successors, [&](NodeId next) { return is_doomed[next]; });

@@ -42,6 +42,8 @@ std::string format_message(std::string_view message, const Indices& words) {
   return out.str();
 }
 
+[[noreturn]] void propagate(Failure failure) { throw std::move(failure); }
+
 [[noreturn]] void throw_failure(const Frame& frame, const Op& op) {
   Failure failure{.code = op.number, .position = frame.module.position(op.location)};
   Indices words;
@@ -52,7 +54,7 @@ std::string format_message(std::string_view message, const Indices& words) {
                                              : datum.integer);
   }
   failure.message = format_message(op.symbol, words);
-  throw failure;
+  propagate(std::move(failure));
 }
 
 constexpr std::int64_t thread_count = 2;
@@ -192,7 +194,7 @@ class Interpreter {
     }
     Ending cleanup = run_region(frame, op.regions[1], {}, depth);
     if (cleanup.exit != nullptr) return cleanup;
-    if (caught) throw *caught;
+    if (caught) propagate(*caught);
     return ending;
   }
 
@@ -200,7 +202,7 @@ class Interpreter {
     if (op.is(Opcode::fail)) throw_failure(frame, op);
     if (op.is(Opcode::unsupported)) frame.stop(op, Cause::unsupported, op.symbol);
     if (op.is(Opcode::unreachable)) frame.fault(op, "was reached");
-    if (op.is(Opcode::rethrow)) throw frame.caught.at(op.target);
+    if (op.is(Opcode::rethrow)) propagate(frame.caught.at(op.target));
     if (op.is(Opcode::raise)) throw_raised(frame, op);
     return {&op, frame.get(op.operands)};
   }
@@ -214,7 +216,7 @@ class Interpreter {
     if (failure.code <= 0) frame.fault(op, "has no error to raise");
     failure.message = format_message(heap_.sites[site - 1].message,
                                      frame.integers(std::span(op.operands).subspan(3)));
-    throw failure;
+    propagate(std::move(failure));
   }
 
   Datum add_site(Site site) {
@@ -236,7 +238,7 @@ class Interpreter {
     Outcome outcome = callback(op, frame.get(op.operands));
     const bool catches = op.has(Flag::caught);
     if (outcome.failure && (!catches || outcome.failure->cause != Cause::program)) {
-      throw *outcome.failure;
+      propagate(*outcome.failure);
     }
     Data& results = outcome.results;
     if (outcome.failure) results.assign(op.results.size() - caught_results, {});

@@ -222,9 +222,10 @@ std::string Lexer::expect_string(std::string_view what) {
 
 std::int64_t Lexer::expect_integer(std::string_view what, std::int64_t least, std::int64_t most) {
   const Token& token = expect(TokenKind::number, what);
-  const char* const end = token.text.data() + token.text.size();
+  const char* const start = token.text.data();
+  const char* const end = start + token.text.size();
   std::int64_t number = 0;
-  const auto [stop, status] = std::from_chars(token.text.data(), end, number);
+  const auto [stop, status] = std::from_chars(start, end, number);
   if (status != std::errc() || stop != end || number < least || number > most) {
     fail(token, "expected " + std::string(what) + " from " + std::to_string(least) + " to " +
                     std::to_string(most) + ", but found " + token.quoted());

@@ -107,8 +107,9 @@ class TypeReader {
 template <class Number, class... Format>
 std::optional<Number> whole_number(std::string_view text, Format... format) {
   Number number{};
-  const char* const end = text.data() + text.size();
-  const auto [stop, status] = std::from_chars(text.data(), end, number, format...);
+  const char* const start = text.data();
+  const char* const end = start + text.size();
+  const auto [stop, status] = std::from_chars(start, end, number, format...);
   return status == std::errc() && stop == end ? std::optional(number) : std::nullopt;
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <ranges>
 #include <string>
 
 #include "ir/text/literals.h"
@@ -238,9 +239,9 @@ void BodyParser::read_cell(Op& op) {
 
 void BodyParser::read_target(Op& op) {
   const Token& label = lexer_.expect(TokenKind::label, "a label, such as ^loop");
-  for (auto outer = enclosing_.rbegin(); outer != enclosing_.rend(); ++outer) {
-    if (outer->first != label.text) continue;
-    op.target = outer->second;
+  for (const auto& [name, outer] : std::views::reverse(enclosing_)) {
+    if (name != label.text) continue;
+    op.target = outer;
     return;
   }
   if (op.is(Opcode::rethrow) && !blocks_.empty()) return raise_from_handler(op, label);

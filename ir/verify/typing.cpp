@@ -313,7 +313,7 @@ Type Typing::infer_view() {
     operand(TypeKind::i64);
     operand(TypeKind::i64);
   }
-  const Type view = view_type(op_.code, array, along, op_.operands);
+  Type view = view_type(op_.code, array, along, op_.operands);
   // A slice made before its step was known to be 1 keeps the weaker type that it was given then.
   if (op_.is(slice) && stated_.size() == 1 &&
       stated_.front() == Type::array(view.element(), view.rank(), no_axis)) {

@@ -101,7 +101,7 @@ TEST_CASE("a variable can only be read and written") {
 
 TEST_CASE("a layout that contradicts itself is refused") {
   const std::pair<const char*, const char*> faults[] = {
-      {"{ a: f64, b: i32 at 4 }", "field \"b\" overlaps field \"a\""},
+      {"{ a: f64, b: i32 at 4 }", R"(field "b" overlaps field "a")"},
       {"{ a: f64 at 4 }", "misaligned"},
       {"size 8 { a: f64 at 8 }", "outside the size of 8"},
       {"{ a: f64, a: f64 }", "declared twice"},

@@ -286,7 +286,7 @@ class Experiment {
   }
 
   // Spoils all the primal memory that the caller can reach.
-  void scribble() {
+  void scribble() const {
     for (const Cell& cell : world_.memory.cells()) {
       *cell.primal = {.integer = cell.type.is(ir::TypeKind::i64) ? -999 : 0};
       if (cell.type.is_float()) cell.primal->real = std::numeric_limits<double>::quiet_NaN();

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <utility>
 
 #include "ir/verify.h"
 #include "tests/property/engine.h"
@@ -25,7 +26,7 @@ void verify_after(const char* pass, const ir::Module& module) {
 
 class InterpretedEngine final : public Engine {
  public:
-  explicit InterpretedEngine(const Setting& setting) : setting_(setting) {
+  explicit InterpretedEngine(Setting setting) : setting_(std::move(setting)) {
     setting_.options.after_pass = verify_after;
     program_ = ad::prepare(setting_.module, "main", setting_.signature, setting_.options);
     verify_core(program_.module);

@@ -66,7 +66,7 @@ std::vector<std::byte> inner_array(const ir::ArrayStorage& storage, std::byte* o
 }  // namespace
 
 void Mirror::follow_moves() {
-  for (auto [owner, block] : std::exchange(blocks_, {})) {
+  for (const auto& [owner, block] : std::exchange(blocks_, {})) {
     void* now = owners_[block.buffer] = native_.moved(owner);
     const auto shift = [&, old = static_cast<std::byte*>(owner)](std::byte* inside) {
       return static_cast<std::byte*>(now) + (inside - old);

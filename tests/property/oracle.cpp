@@ -42,7 +42,7 @@ World::World(const Program& program, const ir::Module& module, bool is_oracle) {
   for (std::size_t k = 0; k < starts.size(); ++k) {
     if (!program.parameters[k].is_active) continue;
     const std::size_t count = ir::interpreter::leaf_count(arguments.types[k]);
-    std::fill_n(is_by_value.begin() + std::ptrdiff_t(starts[k]), count, true);
+    std::fill_n(is_by_value.begin() + static_cast<std::ptrdiff_t>(starts[k]), count, true);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <ranges>
 #include <vector>
 
 #include "ir/text/print.h"
@@ -33,9 +34,9 @@ struct Place {
 
 // Later operations come first, since nothing uses them, and each before those nested in it.
 void list_places(Function& fn, Region& region, std::vector<Place>& places) {
-  for (auto op = region.ops.rbegin(); op != region.ops.rend(); ++op) {
-    places.push_back({&fn, &region, *op});
-    for (Region& inner : (*op)->regions) list_places(fn, inner, places);
+  for (Op* op : std::views::reverse(region.ops)) {
+    places.push_back({&fn, &region, op});
+    for (Region& inner : op->regions) list_places(fn, inner, places);
   }
 }
 
@@ -117,8 +118,8 @@ std::string shrink(const std::string& text, const std::function<bool(const Modul
   const auto attempt = [&](std::size_t position, Edit edit) -> std::optional<bool> {
     Module module = load(smallest);
     std::vector<Place> places;
-    for (auto fn = module.functions.rbegin(); fn != module.functions.rend(); ++fn) {
-      list_places(**fn, (*fn)->body, places);
+    for (const auto& fn : std::views::reverse(module.functions)) {
+      list_places(*fn, fn->body, places);
     }
     if (position >= places.size() || attempts >= max_attempts) return std::nullopt;
     if (!apply(places[position], edit)) return false;

@@ -193,7 +193,7 @@ std::string Writer::sum_nest(const Type& type, const std::string& first, int dep
   const std::size_t axis = random_.between(0, array.kind.type.rank() - 1);
   const std::string head = range(array, axis, false, index);
   std::string total = fresh("%sum");
-  const std::string sum = fresh("%acc");
+  std::string sum = fresh("%acc");
   cost_ *= loop_cost;
   region(total + " = " + head + " carry(" + sum + " = " + first + ")", [&] {
     values_.push_back(index);

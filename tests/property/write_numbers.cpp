@@ -93,7 +93,7 @@ std::string Writer::math(const ir::Type& type, const std::string& x, int depth) 
 
 std::string Writer::tame(const ir::Type& type) {
   if (random_.percent(20)) return operand(type);
-  const std::string x = expression(type);
+  std::string x = expression(type);
   if (cost_ == 1 && random_.percent(50)) return x;
   if (random_.percent(30)) return emit("mul " + x + ", 0.25:" + type.text());
   return emit(random_.among({"sin ", "tanh ", "cos "}) + x);

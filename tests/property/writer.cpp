@@ -234,7 +234,7 @@ void add_aliases(Plan& plan, Kinds& kinds, std::vector<Parameter>& parameters) {
     Parameter alias = parameters[k + 2];
     alias.same_as = k + 2;
     if (kinds[k].read_only && plan.random.percent(70)) alias.is_active = false;
-    kinds.push_back(Kind(kinds[k]));
+    kinds.push_back(kinds[k]);
     parameters.push_back(alias);
   }
 }

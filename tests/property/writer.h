@@ -162,7 +162,7 @@ class Writer {
 
   // write_control.cpp
   void branch();
-  std::string carry(const Terms& carried, const Texts& initial);
+  static std::string carry(const Terms& carried, const Texts& initial);
   void counted_loop();
   void open_loop();
   void block();

@@ -20,7 +20,7 @@ enum class Unit : std::uint8_t { none, first, last };
 
 PyArrayObject* as_array(nb::handle object) {
   if (!PyArray_Check(object.ptr())) throw nb::type_error("expected a NumPy array");
-  return std::bit_cast<PyArrayObject*>(object.ptr());
+  return reinterpret_cast<PyArrayObject*>(object.ptr());
 }
 
 // NumPy leaves a stride arbitrary if it is never used.
@@ -91,7 +91,7 @@ nb::object view(std::uintptr_t data, const std::vector<npy_intp>& shape,
   if (!PyArray_DescrCheck(dtype.ptr()) || shape.size() != strides.size()) {
     throw nb::type_error("expected a dtype, and a stride for each axis");
   }
-  return wrap(std::bit_cast<PyArray_Descr*>(dtype.ptr()), static_cast<int>(shape.size()),
+  return wrap(reinterpret_cast<PyArray_Descr*>(dtype.ptr()), static_cast<int>(shape.size()),
               shape.data(), strides.data(), std::bit_cast<void*>(data),
               writable ? NPY_ARRAY_WRITEABLE : 0, base);
 }

@@ -14,7 +14,7 @@ namespace nb = nanobind;
 constexpr std::size_t descriptor_words(std::size_t rank) { return 2 + (2 * rank); }
 
 // Writes the ADJOIN_ARRAY of an ndarray, which must have this rank.
-void describe_array(nb::handle array, std::size_t rank, std::int64_t* words);
+void describe_array(nb::handle object, std::size_t rank, std::int64_t* words);
 
 // Imports NumPy, and adds the functions on arrays that _adjoin.pyi lists.
 void define_arrays(nb::module_& module);
