@@ -278,6 +278,8 @@ enum {
   ADJOIN_DISPOSABLE_SHADOWS = 2
 };
 
+enum { ADJOIN_MAX_WIDTH = 64 };
+
 typedef struct adjoin_signature {
   size_t size;
   adjoin_mode mode;
@@ -289,6 +291,10 @@ typedef struct adjoin_signature {
   /* NULL, or for each argument a promise, if non-zero, that its memory is neither written nor freed
    * between the two passes. The tape then need not copy it. */
   const uint8_t* unmodified;
+  /* Above 1, makes a batch: this many derivatives, its lanes, from one run of the primal and one
+   * tape. Each shadow, seed and gradient then stands that many times in a row, and no lane's
+   * shadows may overlap another's unless they are only read. See docs/higher-order.md. */
+  size_t width;
 } adjoin_signature;
 
 /* Compiles a thunk, or finds it in memory, in an open bundle or on disk. */

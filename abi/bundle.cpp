@@ -169,6 +169,7 @@ adjoin_status adjoin_bundle_thunk(const adjoin_bundle* bundle, const char* name,
                                    .argument_count = recipe.arguments.size(),
                                    .results = recipe.results.data(),
                                    .result_count = recipe.results.size(),
-                                   .unmodified = recipe.unmodified.data()};
+                                   .unmodified = recipe.unmodified.data(),
+                                   .width = recipe.width};
   return adjoin_thunk_create(&method, &signature, thunk, error);
 }

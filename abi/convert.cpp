@@ -58,6 +58,10 @@ ad::Signature to_signature(const runtime::Method& method, const adjoin_signature
   if ((full.flags & ~std::uint32_t{ADJOIN_STRICT | ADJOIN_DISPOSABLE_SHADOWS}) != 0) {
     refuse(method, "the signature's flags include one that this version lacks");
   }
+  if (full.width > ADJOIN_MAX_WIDTH) {
+    refuse(method, "a batch has at most " + std::to_string(ADJOIN_MAX_WIDTH) + " lanes, not " +
+                       std::to_string(full.width) + ": split it over several calls");
+  }
   const ir::Region& body = method.function->body;
   ad::Signature signature{.mode = look_up(method, modes, full.mode, "an adjoin_mode"),
                           .arguments = to_activities(method, full.arguments, full.argument_count,
@@ -66,6 +70,7 @@ ad::Signature to_signature(const runtime::Method& method, const adjoin_signature
                                                    body.yields.size(), "results"),
                           .strict = (full.flags & ADJOIN_STRICT) != 0,
                           .disposable_shadows = (full.flags & ADJOIN_DISPOSABLE_SHADOWS) != 0};
+  if (full.width > 1 && signature.mode != ad::Mode::primal) signature.width = full.width;
   if (full.unmodified != nullptr && signature.mode == ad::Mode::split) {
     signature.unmodified.assign(full.unmodified, full.unmodified + body.arguments.size());
   }
@@ -90,6 +95,7 @@ runtime::store::Bundle::Recipe to_recipe(const ad::Signature& signature) {
       .results = numbers(signature.results),
       .unmodified = {signature.unmodified.begin(), signature.unmodified.end()}};
   recipe.unmodified.resize(recipe.arguments.size());
+  if (signature.width > 1) recipe.width = signature.width;
   if (signature.strict) recipe.flags |= ADJOIN_STRICT;
   if (signature.disposable_shadows) recipe.flags |= ADJOIN_DISPOSABLE_SHADOWS;
   return recipe;

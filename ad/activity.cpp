@@ -49,6 +49,8 @@ void ActivityAnalysis::add_edges(const Op& op) {
   if (is_tie(op)) ties_.emplace_back(&op, passive_call_);
   if (op.has(Flag::passive)) passive_call_ = &op;
   if (!is_passive_call(op)) for_each_handover(module_, op, flow);
+  if (op.is(Opcode::push) || op.is(Opcode::pop)) add_tape_edges(op);
+  if (op.is(Opcode::ne) && op.has(Flag::derived)) shortcuts_.insert(&op);
   dispatches_ |= op.is(Opcode::dynamic);
   if (is_access_or_atomic(op)) {
     if (stores(op)) writes_.push_back(&op);
@@ -64,6 +66,18 @@ void ActivityAnalysis::add_edges(const Op& op) {
     }
   } else if (op.is(Opcode::host)) {
     for (const Value* result : op.results) node(result);
+  }
+}
+
+void ActivityAnalysis::add_tape_edges(const Op& op) {
+  const bool pushes = op.is(Opcode::push);
+  const auto values = pushes ? std::span(op.operands).subspan(1) : std::span(op.results);
+  for (std::size_t k = 0; k < values.size(); ++k) {
+    if (!values[k]->type.is_float() || values[k]->is_constant()) continue;
+    const auto [entry, is_new] = slot_nodes_.try_emplace({op.number, k}, nodes_.size());
+    if (is_new) nodes_.emplace_back();
+    const std::size_t own = node(values[k]);
+    connect(pushes ? own : entry->second, pushes ? entry->second : own);
   }
 }
 
@@ -94,6 +108,9 @@ void ActivityAnalysis::seed(const Function& entry, const EntryActivity& activity
   };
   Roots given = note(entry.body.arguments, activity.parameters, sources);
   const Roots returned = note(entry.body.yields, activity.results, sinks);
+  for (const Op* test : shortcuts_) {
+    for (const Value* compared : test->operands) sinks.push_back(node(compared));
+  }
   if (dispatches_) given.push_back(world);
   world_has_nulls_ = !dispatches_ && returned.empty();
 
@@ -178,6 +195,10 @@ bool ActivityAnalysis::is_varied(const Value* value) const {
 
 bool ActivityAnalysis::is_useful(const Value* value) const {
   return reaches(value, is_visible_, &Node::is_useful);
+}
+
+bool ActivityAnalysis::is_shortcut(const Op& op) const {
+  return shortcuts_.contains(&op) && (is_active(op.operands[0]) || is_active(op.operands[1]));
 }
 
 bool ActivityAnalysis::has_shadow(const Value* value) const {

@@ -9,7 +9,9 @@
 // that does need one, such as a scratch buffer, gets a private shadow on entry.
 #pragma once
 
+#include <map>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "ad/signature.h"
@@ -36,6 +38,8 @@ class ActivityAnalysis {
   // Of a reference: whether it can reach varied memory.
   [[nodiscard]] bool is_varied(const ir::Value* value) const;
   [[nodiscard]] bool is_useful(const ir::Value* value) const;
+  // Whether it is a `ne.derived` of a varied float, which must also hold if a derivative differs.
+  [[nodiscard]] bool is_shortcut(const ir::Op& op) const;
 
   [[nodiscard]] bool has_shadow(const ir::Value* value) const;
   [[nodiscard]] bool shadow_may_be_null(const ir::Value* reference) const;
@@ -59,6 +63,7 @@ class ActivityAnalysis {
   [[nodiscard]] const Node* find(const ir::Value* value) const;
   void connect(std::size_t from, std::size_t to);
   void add_edges(const ir::Op& op);
+  void add_tape_edges(const ir::Op& op);
   void spread(std::vector<std::size_t> from, bool Node::* mark,
               std::vector<std::size_t> Node::* edges);
   void seed(const ir::Function& entry, const EntryActivity& activity);
@@ -73,6 +78,8 @@ class ActivityAnalysis {
   const ir::Origins& origins_;
   std::vector<Node> nodes_;
   std::unordered_map<const ir::Value*, std::size_t> value_nodes_;
+  std::map<std::pair<std::int64_t, std::size_t>, std::size_t> slot_nodes_;
+  std::unordered_set<const ir::Op*> shortcuts_;
   std::vector<const ir::Op*> writes_;
   // Each tie, with the call of its rule, which is the last passive one before it.
   std::vector<std::pair<const ir::Op*, const ir::Op*>> ties_;

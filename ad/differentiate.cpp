@@ -70,7 +70,8 @@ void reverse_module(Module& module, const Request& request, const Effects& effec
                        .active = {module, [&](const Value* v) { return activity.is_active(v); }},
                        .may_fuse = signature.disposable_shadows && !signature.strict,
                        .may_reorder = !signature.strict,
-                       .may_repeat = is_split};
+                       .may_repeat = is_split,
+                       .next_slot = sweep.first_free_slot()};
   std::deque<Primal> primals;
   for (const auto& fn : module.functions) {
     if (fn->is_passive) continue;

@@ -107,7 +107,7 @@ void Entry::forward(const ForwardSweep& sweep) {
   Builder b(fn_, start, fn_.location);
   for (std::size_t k = 0; k < parameters_.size(); ++k) {
     if (shadow_parameters_[k] == nullptr && activity_.needs_private_shadow(parameters_[k])) {
-      derivatives_.set(parameters_[k], b.unary(Opcode::private_shadow, parameters_[k]));
+      derivatives_.set(parameters_[k], make_private_shadow(b, parameters_[k]));
     }
   }
   sweep.run(fn_, derivatives_);

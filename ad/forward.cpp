@@ -32,6 +32,10 @@ void if_shadowed(Builder& b, const ActivityAnalysis& activity, const Value* refe
   b.when(b.unary(Opcode::not_, b.unary(Opcode::is_null, shadow)), body);
 }
 
+Value* make_private_shadow(Builder& b, Value* reference) {
+  return b.op(Opcode::private_shadow, {reference}, {reference->type}, Flag::derived)->result();
+}
+
 class ForwardSweep::Visitor {
  public:
   Visitor(const ForwardSweep& sweep, Function& fn, Derivatives& derivatives)
@@ -40,6 +44,8 @@ class ForwardSweep::Visitor {
   void visit(Region& region) {
     rebuild(fn_, region, [&](Op& op, Builder& b) {
       if (!op.regions.empty()) return visit_regions(op, b);
+      if (sweep_.tapes_.derive(op, d_, b)) return;
+      if (activity_.is_shortcut(op)) return visit_shortcut(op, b);
       if (op.is(Opcode::host) || op.is(Opcode::bitcast)) refuse_if_active(op, b);
       if (op.is(Opcode::foreign)) refuse_if_active_foreign(op, activity_, d_, b);
       b.append(&op);
@@ -80,6 +86,20 @@ class ForwardSweep::Visitor {
         }
       }
     }
+    b.append(&op);
+  }
+
+  // What is skipped because a float is zero is still needed if that float's derivative is not. In
+  // reverse mode that is not known until too late.
+  void visit_shortcut(Op& op, Builder& b) {
+    Values either(2, fn_.boolean(true));
+    if (sweep_.tangents_ == Tangents::with) {
+      either = {b.copy(op, op.operands)->result(),
+                b.copy(op, {d_(op.operands[0]), d_(op.operands[1])})->result()};
+    }
+    op.code = Opcode::or_;
+    op.flags = {};
+    op.operands = either;
     b.append(&op);
   }
 
@@ -178,12 +198,14 @@ class ForwardSweep::Visitor {
   }
 
   Value* derive(const Op& op, Value* result, Builder& b) {
-    if (op.is(Opcode::host) || op.is(Opcode::private_shadow) || is_passive_call(op)) {
-      return b.unary(Opcode::private_shadow, result);
+    if (op.is(Opcode::host) || op.is(Opcode::private_shadow) || op.is(Opcode::make_zero) ||
+        is_passive_call(op)) {
+      return make_private_shadow(b, result);
     }
     if (op.effect() == Effect::allocates) {
       Op* shadow = b.copy(op, op.operands);
       if (op.is(Opcode::alloc)) shadow->flags.add(Flag::zeroed);
+      shadow->flags.add(Flag::derived);
       return shadow->result();
     }
     if (op.is(Opcode::select))
@@ -228,7 +250,8 @@ ForwardSweep::ForwardSweep(const Module& module, const ActivityAnalysis& activit
     : module_(module),
       activity_(activity),
       tangents_(tangents),
-      conventions_(module, [this](const Value* value) { return has_derivative(value); }) {}
+      conventions_(module, [this](const Value* value) { return has_derivative(value); }),
+      tapes_(module, [this](const Value* value) { return has_derivative(value); }) {}
 
 bool ForwardSweep::has_derivative(const Value* value) const {
   return activity_.has_shadow(value) || (tangents_ == Tangents::with && activity_.is_active(value));

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "ad/activity.h"
+#include "ad/tape_tangents.h"
 #include "ir/builder.h"
 #include "ir/ir.h"
 
@@ -63,6 +64,7 @@ class ForwardSweep {
   void run(ir::Function& fn, Derivatives& derivatives) const;
   // For any other, which gets more parameters and results.
   void run_on_callee(ir::Function& fn, Derivatives& derivatives) const;
+  [[nodiscard]] std::int64_t first_free_slot() const { return tapes_.end(); }
 
  private:
   class Visitor;
@@ -73,7 +75,10 @@ class ForwardSweep {
   const ActivityAnalysis& activity_;
   Tangents tangents_;
   CallingConventions conventions_;
+  TapeTangents tapes_;
 };
+
+ir::Value* make_private_shadow(ir::Builder& b, ir::Value* reference);
 
 // Emits `body` on the shadow of `reference`, under a test if that can be null.
 void if_shadowed(ir::Builder& b, const ActivityAnalysis& activity, const ir::Value* reference,

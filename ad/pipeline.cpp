@@ -2,9 +2,12 @@
 
 #include <algorithm>
 
+#include "ad/batch.h"
 #include "ad/custom/rules.h"
 #include "ad/differentiate.h"
+#include "ad/nested.h"
 #include "ad/share_adjoints.h"
+#include "ad/tape_memory.h"
 #include "ir/clone.h"
 #include "ir/passes/finish.h"
 #include "ir/passes/lower.h"
@@ -38,6 +41,7 @@ const Function& find_method(const Module& module, const std::string& name) {
 void refuse_derived_dispatch(const Module& module) {
   for (const auto& fn : module.functions) {
     walk(fn->body, [&](const Op& op) {
+      if (op.is(Opcode::autodiff)) return;
       if (!op.has(Flag::forward) && !op.has(Flag::augmented) && !op.has(Flag::reverse)) return;
       throw Error(Fault::unsupported,
                   "the derivative of a dynamic call cannot be compiled as a method. Use the "
@@ -75,6 +79,7 @@ class Pipeline {
                          .arguments = owners_of_leaves(types_of(entry.body.arguments)),
                          .may_overlap = options.sharing != Sharing::none};
     request_.results = owners_of_leaves(entry.result_types());
+    batch_ = Batch(method, request_.signature);
     module_.keep_reachable({&entry});
     refuse_derived_dispatch(module_);
   }
@@ -114,6 +119,17 @@ class Pipeline {
   }
 
   Program run() {
+    lower_tapes(module_);
+    done("lower_tapes");
+    each("clear_marks", clear_marks);
+    expand_autodiff(module_, [&](const Function& fn, Signature signature, Sharing sharing) {
+      signature.strict = request_.signature.strict;
+      Options options = options_;
+      options.sharing = sharing;
+      return Pipeline(module_, fn, std::move(signature), options).run_inner();
+    });
+    done("expand_autodiff");
+    if (request_.signature.width > 1) each("refuse_in_batch", refuse_in_batch);
     lower();
     if (request_.signature.mode == Mode::primal) forget_rules();
     Program program{.writes = find_writes()};
@@ -130,6 +146,13 @@ class Pipeline {
       if (has_tasks_) share();
       forget_rules();
     }
+    if (request_.signature.width > 1) {
+      module_.keep_reachable(request_.boundary.entries);
+      batch_.widen(module_, request_.boundary);
+      done("widen");
+    }
+    each("clear_marks", clear_marks);
+    if (request_.signature.mode != Mode::primal) each("simplify", simplify);
     if (options_.optimise) vectorise();
     finish();
     program.entry = entry().name;
@@ -137,6 +160,25 @@ class Pipeline {
       program.pullback = request_.boundary.entries[1]->name;
     program.module = std::move(module_);
     return program;
+  }
+
+  // Stops where the derivative is still fit to be differentiated again.
+  Inner run_inner() {
+    each("refuse_in_inner", refuse_in_inner);
+    lower();
+    Inner inner{.writes = find_writes()};
+    if (request_.signature.mode == Mode::reverse) refuse_restructuring(module_, request_);
+    if (options_.optimise) optimise();
+    if (options_.optimise) optimise_loops();
+    request_.boundary = differentiate(module_, request_);
+    done("differentiate");
+    each("promote_variables", promote_variables);
+    for (const auto& fn : module_.functions) own_shadows(*fn, options_.sharing);
+    each("simplify", simplify);
+    module_.keep_reachable({&entry()});
+    inner.entry = entry().name;
+    inner.module = std::move(module_);
+    return inner;
   }
 
  private:
@@ -160,13 +202,16 @@ class Pipeline {
   void lower() {
     lower_tasks(module_);
     done("lower_tasks");
-    lower_tapes(module_);
-    done("lower_tapes");
+    if (request_.signature.mode >= Mode::reverse) {
+      move_tapes_to_memory(module_);
+      done("move_tapes_to_memory");
+    }
     each("expand_checks", expand_checks);
     lower_handlers(module_, returns_errors_ ? &entry() : nullptr);
     done("lower_handlers");
     each("lower_exits", lower_exits);
     each("flatten_aggregates", flatten_aggregates);
+    each("expand_zeros", expand_zeros);
     each("promote_variables", promote_variables);
     each("simplify", simplify);
     module_.keep_reachable(request_.boundary.entries);
@@ -282,6 +327,7 @@ class Pipeline {
   Module module_;
   bool has_rules_;
   Request request_;
+  Batch batch_;
   bool returns_errors_ = false;
   bool has_tasks_ = false;
 };

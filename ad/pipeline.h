@@ -41,7 +41,8 @@ struct Options {
 //   split      tape, (x dx)...                     (y dy)...
 //   pullback   tape, seeds...                      gradients...
 //
-// There is a seed for each result, and a gradient for each argument, that is_by_value.
+// There is a seed for each result, and a gradient for each argument, that is_by_value. In a batch,
+// each shadow, seed and gradient stands once for each lane.
 struct Program {
   ir::Module module;
   std::string entry;

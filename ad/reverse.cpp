@@ -314,7 +314,7 @@ class ReverseSweep {
       if (!primal_.carries_active(op, k)) continue;
       Value* entering = adjoint(op.results[k], b);
       carried[k] = b.var(entering);
-      Value* is_some = b.binary(Opcode::ne, entering, fn_.zero(entering->type));
+      Value* is_some = b.binary(Opcode::ne, entering, fn_.zero(entering->type), Flag::derived);
       any_enters = b.binary(Opcode::or_, any_enters, is_some);
     }
     const bool is_counted = op.is(Opcode::for_);

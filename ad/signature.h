@@ -29,6 +29,7 @@ struct Signature {
   bool strict = false;
   // The caller throws its shadows away after a failure, so the two sweeps may fuse.
   bool disposable_shadows = false;
+  std::size_t width = 1;  // how many times each shadow, seed and gradient stands
 };
 
 // Throws Fault::invalid_activity, at the function's location, unless each activity suits its type.

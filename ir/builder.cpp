@@ -33,6 +33,7 @@ Op* Builder::copy(const Op& original, Values operands) {
   Op* made = op(original.code, std::move(operands), types_of(original.results), original.flags);
   made->location = original.location;
   made->symbol = original.symbol;
+  made->activities = original.activities;
   made->number = original.number;
   made->leaf = original.leaf;
   made->target = original.target;

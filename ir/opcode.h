@@ -108,6 +108,9 @@ enum class Effect : std::uint8_t {
   X(alone, "alone", opaque)                                                                        \
   X(hold, "hold", opaque)                     /* cell */                                           \
   X(unhold, "unhold", opaque)                                                                      \
+  X(autodiff, "autodiff", opaque)             /* @function "activities" arguments... */            \
+  X(make_zero, "make_zero", opaque)           /* references... */                                  \
+  X(survey, "survey", opaque)                 /* "roles" references... */                          \
   X(new_tape, "new_tape", opaque)                                                                  \
   X(push, "push", opaque)                     /* #slot tape, values... */                          \
   X(pop, "pop", opaque)                       /* #slot tape */                                     \
@@ -121,6 +124,7 @@ enum class Effect : std::uint8_t {
   X(checked, "checked") X(exact, "exact") X(unsigned_, "unsigned") X(reassoc, "reassoc")           \
   X(wrap, "wrap") X(unchecked, "unchecked") X(zeroed, "zeroed") X(scoped, "scoped")                \
   X(passive, "passive") X(inactive, "inactive") X(linear, "linear")                                \
+  X(derived, "derived")                                                                            \
   X(down, "down") X(cold, "cold") X(reads, "reads") X(caught, "caught")                            \
   X(parallel, "parallel") X(host, "host") X(shared, "shared") X(ordered, "ordered")                \
   X(relaxed, "relaxed") X(acquire, "acquire") X(release, "release")                                \

@@ -40,7 +40,7 @@ inline bool ties_memory(const Op& op) {
 
 // Whether its symbol is a function of the module.
 inline bool names_function(const Op& op) {
-  return has_callee(op.code) || op.is(Opcode::with_pullback);
+  return has_callee(op.code) || op.is(Opcode::with_pullback) || op.is(Opcode::autodiff);
 }
 
 }  // namespace adjoin::ir

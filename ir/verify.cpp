@@ -27,7 +27,7 @@ std::size_t region_count(const Op& op) {
 bool is_surface_only(Opcode code) {
   return code == Opcode::block || code == Opcode::try_catch || code == Opcode::try_finally ||
          code == Opcode::break_ || code == Opcode::continue_ || code == Opcode::return_ ||
-         code == Opcode::rethrow;
+         code == Opcode::rethrow || code == Opcode::autodiff;
 }
 
 // Whether the operation checks something for itself, unless it is flagged `.unchecked`.

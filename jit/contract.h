@@ -35,7 +35,8 @@ struct SiteInfo {
   ir::LocationId location = 0;
   adjoin_status status = ADJOIN_PROGRAM_FAILED;
   std::string text;  // a message, or the name of a host function or a dynamic method
-  // Of `host`, `parallel` and `spawn`: a tuple of the operands, and then of a tuple of the results.
+  // Of `host`, `parallel`, `spawn` and `survey`: a tuple of the operands, and then of a tuple of
+  // the results. Of `make_zero`: a tuple of the operands, which the results replace.
   ir::Type frame;
   // Of `dynamic`: how many operands select the method.
   std::size_t arity = 0;
@@ -76,6 +77,10 @@ using Run = int (*)(Context* context, std::byte* frame);
   X(grow, int, Context*, const Site*, gc::Stack*, std::int64_t)                                    \
   X(shrink, int, Context*, const Site*, gc::Stack*, std::int64_t)                                  \
   X(new_tape, int, Context*, const Site*, gc::Tape**)                                              \
+  X(shared_tape, int, Context*, const Site*, std::int64_t, gc::Tape**)                             \
+  /* The first may collect. Each takes SiteInfo::frame. */                                         \
+  X(make_zero, int, Context*, const Site*, std::byte*)                                             \
+  X(survey, int, Context*, const Site*, std::byte*)                                                \
   /* May collect. Takes a type, its sizes, and whether numbers must be zero. */                    \
   X(allocate, int, Context*, const Site*, const gc::TypeInfo*, const std::int64_t*, std::int64_t,  \
     gc::Reference*)                                                                                \

@@ -41,6 +41,7 @@ class CollectionPoints {
       case Opcode::new_:
       case Opcode::dynamic:
       case Opcode::host:
+      case Opcode::make_zero:
       case Opcode::private_shadow:
       case Opcode::lock:
       case Opcode::trylock:

@@ -21,7 +21,7 @@ Slope slope_of(const ir::Op& op, std::size_t k, const Arguments& x, const Term& 
     case Opcode::mul:
       return x[1 - k];
     case Opcode::scale:
-      return k == 0 ? Slope(x[1]) : Slope(x[0], differs(x[0], 0));
+      return k == 0 ? Slope(x[1]) : Slope(x[0], is_nonzero(x[0]));
     case Opcode::div:
       return k == 0 ? 1 / x[1] : -y * (1 / x[1]);
     case Opcode::min:

@@ -91,7 +91,7 @@ std::vector<ScalarRule> make_rules() {  // NOLINT(*-function-size, *-cognitive-c
     {{"rint", 1, Cost::instruction, "llvm.rint", VALUE(std::rint(x[0]))}, {}, {{-2.3}, {0.7}}},
     // x^0 is constant in x, and 0^p in p, although the formulas give NaN there.
     {{"pow", 2, Cost::call, "pow", VALUE(std::pow(x[0], x[1]))},
-     {SLOPE(x[1] * Term::call("pow", {x[0], x[1] - 1}), differs(x[1], 0)),
+     {SLOPE(x[1] * Term::call("pow", {x[0], x[1] - 1}), is_nonzero(x[1])),
       SLOPE(y * Term::call("log", {x[0]}), differs(x[0], 0))},
      {{0.7, 1.9}, {3, -2}, {2, 0}}},
     {{"atan2", 2, Cost::call, "atan2", VALUE(std::atan2(x[0], x[1]))},

@@ -21,4 +21,10 @@ Term Term::call(std::string_view primitive, std::initializer_list<Term> argument
   return {*known.builder_, known.builder_->primitive(*find_primitive(primitive), operands)};
 }
 
+Term is_nonzero(const Term& factor) {
+  const Term gate = differs(factor, 0);
+  gate.beside(gate)->op->flags.add(ir::Flag::derived);
+  return gate;
+}
+
 }  // namespace adjoin::rules

@@ -39,6 +39,10 @@ inline Term operator<(const Term& a, const Term& b) { return Term::apply(ir::Opc
 inline Term operator>(const Term& a, const Term& b) { return Term::apply(ir::Opcode::gt, a, b); }
 inline Term differs(const Term& a, const Term& b) { return Term::apply(ir::Opcode::ne, a, b); }
 
+// A gate that only keeps a factor of 0 from an infinity. Unlike `differs`, it does not hide from a
+// further derivative how the partial changes at 0.
+Term is_nonzero(const Term& factor);
+
 using Arguments = std::array<Term, 3>;
 
 // A partial derivative: `factor` where `gate` holds. Elsewhere it is a branch not taken, which

@@ -102,6 +102,13 @@ void Call::drop_tapes_after(const gc::Tape* latest) {
 
 gc::Tape& Call::new_tape() { return tapes_.emplace_front(session.pool, session.tape_meter()); }
 
+gc::Tape& Call::shared_tape(std::size_t number) {
+  while (shared_tapes_.size() <= number) {
+    shared_tapes_.push_back(std::make_unique<gc::Tape>(session.pool, session.tape_meter()));
+  }
+  return *shared_tapes_[number];
+}
+
 void Call::refuel() { fuel = work_between_safepoints; }
 
 bool Call::may_go_on(void** raised) const noexcept {
@@ -134,6 +141,8 @@ void Call::trace(gc::Tracer& tracer) {
     tracer.trace(rooted->record_, rooted->value_);
   }
   for (const gc::Tape& tape : tapes_) tape.trace(tracer);
+  for (const auto& tape : shared_tapes_) tape->trace(tracer);
+  if (new_shadows != nullptr) new_shadows->trace(tracer);
   for (HeldLock& lock : locks) tracer.trace(lock.start);
   if (failure) tracer.trace(failure->value);
   if (team != own_team_.get()) return;

@@ -83,6 +83,8 @@ class Call final : public jit::Context, public gc::Roots {
   gc::Tape& new_tape();
   [[nodiscard]] const gc::Tape* latest_tape() const;
   void drop_tapes_after(const gc::Tape* latest);
+  // The one that every `new_tape` of that number gives.
+  gc::Tape& shared_tape(std::size_t number);
   void refuel();
   // Asks the `safepoint` hook.
   bool may_go_on(void** raised) const noexcept;
@@ -116,6 +118,7 @@ class Call final : public jit::Context, public gc::Roots {
   void* host;
   const bool retains_tape;
   Recording* recording = nullptr;
+  gc::ZeroShadows* new_shadows = nullptr;  // while a `make_zero` runs
   Watch watch;
   std::optional<gc::Failure> failure;
 
@@ -134,6 +137,7 @@ class Call final : public jit::Context, public gc::Roots {
   gc::Collector* collector_ = nullptr;
   std::shared_ptr<gc::Heap> heap_;
   std::forward_list<gc::Tape> tapes_;
+  std::vector<std::unique_ptr<gc::Tape>> shared_tapes_;
   const Rooted* rooted_ = nullptr;
 };
 

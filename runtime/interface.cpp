@@ -23,7 +23,7 @@ bool lives_in_heap(const gc::Record& record) {
 }
 
 Interface::Interface(const Method& method, const ad::Signature& signature, Pass pass)
-    : pass(pass), mode(signature.mode) {
+    : pass(pass), mode(signature.mode), width(signature.width) {
   for (const ir::Value* parameter : method.function->body.arguments) {
     names.push_back("argument `" + parameter->name + "`");
   }
@@ -38,20 +38,24 @@ void Interface::list(const ir::Function& fn, const ad::Signature& signature) {
 
   for (std::size_t k = 0; k < inputs.size(); ++k) {
     arguments.push_back({inputs[k], Role::primal, k});
-    if (ad::has_shadow(signature.arguments[k])) arguments.push_back({inputs[k], Role::shadow, k});
+    for (std::size_t lane = 0; ad::has_shadow(signature.arguments[k]) && lane < width; ++lane) {
+      arguments.push_back({inputs[k], Role::shadow, k, lane});
+    }
   }
   for (std::size_t k = 0; pulls_back && k < outputs.size(); ++k) {
-    if (ad::is_by_value(signature.results[k])) arguments.push_back({outputs[k], Role::seed});
+    if (!ad::is_by_value(signature.results[k])) continue;
+    arguments.insert(arguments.end(), width, {outputs[k], Role::seed});
   }
   if (mode == ad::Mode::split) {
     (pulls_back ? arguments : results).push_back({ir::TypeKind::tape, Role::tape});
   }
   for (std::size_t k = 0; pass == Pass::first && k < outputs.size(); ++k) {
     const bool with_shadow = !pulls_back && ad::has_shadow(signature.results[k]);
-    results.insert(results.end(), with_shadow ? 2 : 1, {outputs[k], Role::result});
+    results.insert(results.end(), with_shadow ? 1 + width : 1, {outputs[k], Role::result});
   }
   for (std::size_t k = 0; pulls_back && k < inputs.size(); ++k) {
-    if (ad::is_by_value(signature.arguments[k])) results.push_back({inputs[k], Role::result});
+    if (!ad::is_by_value(signature.arguments[k])) continue;
+    results.insert(results.end(), width, {inputs[k], Role::result});
   }
 }
 

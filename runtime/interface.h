@@ -27,6 +27,7 @@ class Interface {
     ir::Type type;
     Role role = Role::primal;
     std::size_t parameter = 0;  // of the method, for a primal or a shadow
+    std::size_t lane = 0;       // of a shadow
     std::int64_t offset = 0;
     gc::Record record;
   };
@@ -39,6 +40,7 @@ class Interface {
 
   Pass pass;
   ad::Mode mode;
+  std::size_t width;
   std::vector<Item> arguments;
   std::vector<Item> results;
   std::vector<std::string> names;  // of the method's parameters, for errors

@@ -76,8 +76,16 @@ class Invocation {
     if (tape_) tape_->start(*code_, frame());
   }
 
+  // Each lane of a batch is surveyed as a call of its own would be.
   ad::Sharing survey() {
     if (interface_.frame.references.empty()) return ad::Sharing::none;
+    ad::Sharing sharing = ad::Sharing::none;
+    Lanes lanes(&arena_);
+    for (std::size_t lane = interface_.width; lane-- > 0;) sharing = survey(lane, sharing, lanes);
+    return sharing;
+  }
+
+  ad::Sharing survey(std::size_t lane, ad::Sharing sharing, Lanes& lanes) {
     const std::vector<bool>& writes = thunk_.writes();
     // A primal that only reads cares nothing for what is shared, however large the graph is.
     const bool only_reads =
@@ -89,17 +97,22 @@ class Invocation {
       if (item->role != Role::primal || item->record.references.empty()) continue;
       const bool has_shadow = item + 1 != items.end() && item[1].role == Role::shadow;
       reach.add(item->record, frame() + item->offset,
-                has_shadow ? frame() + item[1].offset : nullptr, item->parameter,
-                interface_.names[item->parameter]);
+                has_shadow ? frame() + item[1 + static_cast<std::ptrdiff_t>(lane)].offset : nullptr,
+                item->parameter, interface_.names[item->parameter]);
     }
     if (only_reads) return ad::Sharing::none;
 
-    const ad::Sharing sharing = find_sharing(reach, writes, interface_.names, call_.watch, &arena_);
+    const bool pulls_back = interface_.mode == ad::Mode::reverse || tape_;
+    sharing =
+        std::max(sharing, find_sharing(reach, writes, interface_.names, call_.watch, &arena_));
+    if (interface_.width > 1) lanes.add(reach, lane, writes, pulls_back);
+    if (pulls_back) save_for_reverse(reach);
+    if (lane > 0) return sharing;
+    lanes.check_apart(interface_.names);
     if (sharing != ad::Sharing::none ||
         thunk_.code(sharing, call_.host).compiled->object.makes_private_shadows) {
       call_.recording->private_shadows.expect(reach);
     }
-    if (interface_.mode == ad::Mode::reverse || tape_) save_for_reverse(reach);
     return sharing;
   }
 

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "gc/failure.h"
+#include "ir/clone.h"
+#include "ir/passes/lower.h"
 #include "ir/text/parse.h"
 #include "ir/text/print.h"
 #include "ir/verify.h"
@@ -21,6 +23,20 @@ ir::Function* find_function(const ir::Module& module, const std::string& name,
   throw ir::Error(ir::Fault::invalid_ir,
                   name.empty() ? "the text has no function" : "the text has no function @" + name,
                   {source_name, 1});
+}
+
+// With those that its tapes will be lowered to.
+void declare_layouts(gc::TypeTable& types, const ir::Module& module) {
+  bool has_tapes = false;
+  for (const auto& fn : module.functions) {
+    ir::walk(fn->body, [&](const ir::Op& op) {
+      has_tapes |= op.code >= ir::Opcode::new_tape && op.code <= ir::Opcode::take;
+    });
+  }
+  if (!has_tapes) return types.declare(module);
+  ir::Module lowered = ir::clone_module(module);
+  ir::lower_tapes(lowered);
+  types.declare(lowered);
 }
 
 }  // namespace
@@ -54,7 +70,7 @@ Method::Method(std::shared_ptr<Session> owner, std::string_view given, std::stri
     module = ir::parse(text, source_name, rules::find_primitive);
     ir::verify(module);
     ir::Function* entry = find_function(module, name, source_name);
-    session->types.declare(module);
+    declare_layouts(session->types, module);
     module.keep_reachable({entry});
     function = entry;
     positions = std::make_shared<Positions>(module);

@@ -34,6 +34,7 @@ Key key_of(const Method& method, const Request& request) {
     return builder.add(request.dynamic->arity).add(request.dynamic->flags.bits()).key();
   }
   builder.add(static_cast<std::uint64_t>(signature.mode)).add(signature.disposable_shadows);
+  builder.add(signature.width);
   for (const auto* activities : {&signature.arguments, &signature.results}) {
     for (const ad::Activity activity : *activities)
       builder.add(static_cast<std::uint64_t>(activity));
@@ -49,6 +50,7 @@ std::string describe(const Method& method, const Request& request) {
   std::string text = "@" + method.function->name + " at " + position.file + ":" +
                      std::to_string(position.line) + ", " +
                      (request.dynamic ? "called dynamically" : describe(request.signature));
+  if (request.signature.width > 1) text += ", batch of " + std::to_string(request.signature.width);
   if (request.signature.strict) text += ", strict";
   if (request.sharing == ad::Sharing::possible && !request.dynamic) text += ", overlap variant";
   if (request.sharing == ad::Sharing::watched) text += ", watched overlap variant";

@@ -8,6 +8,7 @@
 
 #include "gc/reach.h"
 #include "runtime/call.h"
+#include "runtime/inner_shadows.h"
 #include "runtime/invoke.h"
 #include "runtime/tasks/routines.h"
 #include "runtime/tasks/team.h"
@@ -56,6 +57,19 @@ int shrink(Context* context, const Site* site, gc::Stack* stack, std::int64_t by
 
 int new_tape(Context* context, const Site* site, gc::Tape** made) noexcept {
   return attempt(context, site, [&](Call& call) { *made = &call.new_tape(); });
+}
+
+int shared_tape(Context* context, const Site* site, std::int64_t number, gc::Tape** made) noexcept {
+  return attempt(context, site,
+                 [&](Call& call) { *made = &call.shared_tape(static_cast<std::size_t>(number)); });
+}
+
+int make_zero(Context* context, const Site* site, std::byte* frame) noexcept {
+  return attempt(context, site, [&](Call& call) { run_make_zero(call, *site, frame); });
+}
+
+int survey(Context* context, const Site* site, std::byte* frame) noexcept {
+  return attempt(context, site, [&](Call& call) { run_survey(call, *site, frame); });
 }
 
 int allocate(Context* context, const Site* site, const gc::TypeInfo* type,
@@ -208,6 +222,9 @@ jit::Routines routines_of(const Session& session) {
                          .grow = grow,
                          .shrink = shrink,
                          .new_tape = new_tape,
+                         .shared_tape = shared_tape,
+                         .make_zero = make_zero,
+                         .survey = survey,
                          .allocate = allocate,
                          .private_shadow = private_shadow,
                          .watch = watch,

@@ -128,11 +128,38 @@ void Watch::check(std::byte* address, std::int64_t bytes) {
   }
 }
 
+void Watch::refuse() {
+  refuse_write(arrays_.empty() ? objects_.entries().front().value : arrays_.front().reason);
+}
+
 void Watch::trace(gc::Tracer& tracer) {
   objects_.trace_keys(tracer);
   for (Intersection& array : arrays_) {
     tracer.trace(array.one.at);
     tracer.trace(array.other.at);
+  }
+}
+
+void Lanes::add(const gc::Reach& reach, std::size_t lane, const std::vector<bool>& writes,
+                bool pulls_back) {
+  for (const gc::Region& region : reach.regions()) {
+    if (!region.has_shadow()) continue;
+    shadows_.push_back({region.shadow.range(), region.shadow, region.argument, lane,
+                        pulls_back || writes[region.argument]});
+  }
+}
+
+void Lanes::check_apart(std::span<const std::string> names) {
+  std::ranges::sort(shadows_, {}, [](const Shadow& shadow) { return shadow.range.low; });
+  for (auto a = shadows_.begin(); a != shadows_.end(); ++a) {
+    for (auto b = a + 1; b != shadows_.end() && b->range.low < a->range.high; ++b) {
+      if (a->lane == b->lane || (!a->is_written && !b->is_written)) continue;
+      if (!gc::overlap(a->view, b->view)) continue;
+      throw gc::Failure(ADJOIN_OVERLAP, "shadow " + std::to_string(a->lane) + " of " +
+                                            names[a->argument] + " overlaps shadow " +
+                                            std::to_string(b->lane) + " of " + names[b->argument] +
+                                            ": each lane of a batch needs memory of its own");
+    }
   }
 }
 

@@ -26,6 +26,8 @@ class Watch {
   void add(const gc::Region& region, const gc::View& other, Reason reason);
   // Throws ADJOIN_OVERLAP if these bytes are watched. An object is its first byte.
   void check(std::byte* address, std::int64_t bytes);
+  // Throws it at once, for code that cannot watch its writes. Something must be watched.
+  [[noreturn]] void refuse();
 
   [[nodiscard]] bool empty() const { return objects_.empty() && arrays_.empty(); }
   void trace(gc::Tracer& tracer);
@@ -45,5 +47,27 @@ class Watch {
 // ADJOIN_OVERLAP for a shadow that overlaps a primal or itself.
 ad::Sharing find_sharing(const gc::Reach& reach, const std::vector<bool>& writes,
                          std::span<const std::string> names, Watch& watch, gc::Arena* arena);
+
+// The shadows of a batch, where one that is written must share nothing with another lane's.
+class Lanes {
+ public:
+  explicit Lanes(gc::Arena* arena) : shadows_(arena) {}
+
+  void add(const gc::Reach& reach, std::size_t lane, const std::vector<bool>& writes,
+           bool pulls_back);
+  // Throws ADJOIN_OVERLAP.
+  void check_apart(std::span<const std::string> names);
+
+ private:
+  struct Shadow {
+    gc::Range range;
+    gc::View view;
+    std::size_t argument;
+    std::size_t lane;
+    bool is_written;
+  };
+
+  std::pmr::vector<Shadow> shadows_;
+};
 
 }  // namespace adjoin::runtime

@@ -35,6 +35,7 @@ class Thunk:
         method: Method,
         mode: int,
         flags: int,
+        width: int,
         activities: Sequence[int],
         result_activities: Sequence[int],
         arguments: Sequence[str],

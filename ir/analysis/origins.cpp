@@ -154,7 +154,7 @@ class Origins::Solver {
     } else if (op.effect() == Effect::none || op.effect() == Effect::view) {
       for (const Value* operand : op.operands) flow(operand, op.result());
     } else if (!has_callee(op.code) && !op.is(Opcode::watch) && !op.is(Opcode::hold) &&
-               op.regions.empty()) {
+               !op.is(Opcode::survey) && op.regions.empty()) {
       constrain_unseen(op);
     }
   }
@@ -246,11 +246,16 @@ class Origins::Solver {
   }
 
   int private_argument(const Op& op) {
+    const int count = boundary_.arguments.empty() ? 0 : std::ranges::max(boundary_.arguments) + 1;
+    // In a batch, each lane's is made from the last one's.
+    if (const Op* last = op.operands.front()->defined_by(Opcode::private_shadow)) {
+      const int argument = private_argument(*last);
+      return argument == no_argument ? no_argument : count + argument;
+    }
     const Values& parameters = boundary_.entries.front()->body.arguments;
     const auto found = std::ranges::find(parameters, op.operands.front());
     if (found == parameters.end()) return no_argument;
-    return std::ranges::max(boundary_.arguments) + 1 +
-           boundary_.arguments[found - parameters.begin()];
+    return count + boundary_.arguments[found - parameters.begin()];
   }
 
   void solve() {

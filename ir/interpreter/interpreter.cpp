@@ -233,7 +233,8 @@ class Interpreter {
   }
 
   void run_foreign(Frame& frame, const Op& op) {
-    const auto& callback = op.is(Opcode::dynamic) ? environment_.dynamic : environment_.host;
+    const bool runs_ir = op.is(Opcode::dynamic) || op.is(Opcode::autodiff);
+    const auto& callback = runs_ir ? environment_.dynamic : environment_.host;
     if (!callback) frame.fault(op, "has nothing in the environment to run it");
     Outcome outcome = callback(op, frame.get(op.operands));
     const bool catches = op.has(Flag::caught);
@@ -261,13 +262,24 @@ class Interpreter {
     frame.set(op.results, results);
   }
 
+  void run_make_zero(Frame& frame, const Op& op) {
+    Heap::Copies copies;
+    for (std::size_t k = 0; k < op.operands.size(); ++k) {
+      const Type& type = op.operands[k]->type;
+      Data parts = leaves_of(type, frame.operand(op, k));
+      for (Datum& part : parts) part = heap_.make_zero(part, copies);
+      frame.set(op.results[k], heap_.assemble(type, parts));
+    }
+  }
+
   // clang-format off
   void run_plain(Frame& frame, const Op& op) {
     using enum Opcode;
     switch (op.code) {
       case load: case store: case accumulate: case get: case set: run_access(frame, op); break;
       case push: case pop: case reserve: case take: run_tape(frame, op); break;
-      case host: case dynamic: case foreign: run_foreign(frame, op); break;
+      case host: case dynamic: case foreign: case autodiff: run_foreign(frame, op); break;
+      case make_zero: run_make_zero(frame, op); break;
       case write: frame.set(op.operands[0], frame.operand(op, 1)); break;
       case check: if (frame.operand(op, 0).integer == 0) throw_failure(frame, op); break;
       case watch: case safepoint: case check_shadow: case hold: case unhold: case alone:
@@ -294,6 +306,7 @@ class Interpreter {
       case is_null: return truth(!first.object && !(first.array && first.array->buffer));
       case isa: return truth(first.object && first.object->layout->name == op.symbol);
       case site: return site_of(op);
+      case survey: return truth(true);  // the cautious answer is never wrong
       case new_tape: return heap_.make_tape();
       case private_shadow: return heap_.private_shadow(first);
       default: break;

@@ -42,7 +42,7 @@ struct Environment {
   std::function<double(const Primitive&, std::span<const double> arguments, std::size_t which)>
       slope;
   // These run a `host` and a `dynamic` operation. If it is `.caught`, they may give all its
-  // results, or leave the catching to the interpreter.
+  // results, or leave the catching to the interpreter. The second also runs an `autodiff`.
   std::function<Outcome(const Op&, const Data& operands)> host;
   std::function<Outcome(const Op&, const Data& operands)> dynamic;
 

@@ -257,7 +257,7 @@ void run_tape(Frame& frame, const Op& op) {
     frame.set(op.results, pop(frame, op, *tape));
   } else if (op.is(Opcode::reserve)) {
     const Datum made = frame.heap.make_array(op.result()->type, checked_shape(frame, op, rest));
-    spoil(*made.array->buffer);
+    if (!op.has(Flag::zeroed)) spoil(*made.array->buffer);
     push(*tape, {op.number, {op.result()->type}, {made}, true});
     frame.set(op.result(), made);
   } else {

@@ -58,6 +58,7 @@ Value* fold_not(const Value* x, Builder& b) {
   if (const Op* inner = x->defined_by(Opcode::not_)) return inner->operands[0];
   const Op* test = x->kind == ValueKind::result ? x->op : nullptr;
   if (test == nullptr || !is_comparison(test->code)) return nullptr;
+  if (test->has(Flag::derived)) return nullptr;
   // With a NaN, only `eq` and `ne` are opposites.
   if (test->operands[0]->type.is_float() && test->code > Opcode::ne) return nullptr;
   return b.binary(opposite(test->code), test->operands[0], test->operands[1], test->flags);

@@ -6,8 +6,8 @@
 
 namespace adjoin::ir {
 
-// Turns tapes into linked lists of ordinary objects. That gives tape operations their derivatives,
-// so that a derivative can be differentiated, and makes an unbalanced `pop` a plain failure.
+// Turns the tapes that a host wrote into linked lists of ordinary objects, which makes an
+// unbalanced `pop` a plain failure.
 void lower_tapes(Module& module);
 
 // Gives each spawned function a wrapper that leaves its result in memory, and makes the new value
@@ -30,6 +30,9 @@ void lower_exits(Function& fn);
 
 // Splits tuples and unions into their leaves, in parameters and results too.
 void flatten_aggregates(Function& fn);
+
+// Leaves to `make_zero` only the references that may share memory. A lone array gets an `alloc`.
+void expand_zeros(Function& fn);
 
 // Turns variables into SSA values. It assumes that lower_exits has run.
 void promote_variables(Function& fn);

@@ -11,9 +11,9 @@ void visit(const Region& region, const Origins& origins) {
     yielded.insert(yielded.end(), origins.of(value).begin(), origins.of(value).end());
   }
   std::ranges::sort(yielded);
-  // A tape that is made here is also used up here.
-  const bool outlives_tape =
-      std::ranges::any_of(region.ops, [](const Op* op) { return op->is(Opcode::new_tape); });
+  // A tape that is made here is also used up here. One with a higher number is not the only one.
+  const bool outlives_tape = std::ranges::any_of(
+      region.ops, [](const Op* op) { return op->is(Opcode::new_tape) && op->leaf <= 0; });
   for (Op* op : region.ops) {
     for (const Region& inner : op->regions) visit(inner, origins);
     if (!op->is(Opcode::alloc) || holds_references(op->result()->type.element())) continue;

@@ -45,7 +45,7 @@ class Simplifier {
     known_[value] = truth;
     assumed_.push_back(value);
     const Op* op = value->kind == ValueKind::result ? value->op : nullptr;
-    if (op == nullptr || value->type.is_float()) return;
+    if (op == nullptr || value->type.is_float() || op->has(Flag::derived)) return;
     if (op->is(Opcode::not_) || op->is(truth ? Opcode::and_ : Opcode::or_)) {
       for (Value* part : op->operands) assume(part, truth != op->is(Opcode::not_), depth + 1);
     } else if (op->is(truth ? Opcode::ne : Opcode::eq) && op->operands[0]->type.is_float() &&

@@ -214,6 +214,7 @@ void BodyParser::read_attributes(Op& op) {
   }
   if (syntax.head == Head::string) op.symbol = lexer_.expect_string("a string in quotes");
   if (syntax.head == Head::global) op.symbol = lexer_.expect(TokenKind::global, "an @name").name();
+  if (op.is(Opcode::autodiff)) op.activities = lexer_.expect_string("activities, such as \"dc:d\"");
   if (syntax.head == Head::label) read_target(op);
 }
 

@@ -187,6 +187,7 @@ class FunctionPrinter {
     if (syntax.hash == Hash::leaf && op.leaf != whole) out_ += " #" + std::to_string(op.leaf);
     if (syntax.head == Head::string) out_ += " " + string_text(op.symbol);
     if (syntax.head == Head::global) out_ += " @" + op.symbol;
+    if (op.is(Opcode::autodiff)) out_ += " " + string_text(op.activities);
     if (syntax.head == Head::label) print_label(op.target);
     print_operands(op, syntax.operands);
     if (shows_types(op)) {

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "ir/builder.h"
+#include "ir/survey.h"
 #include "ir/verify/types.h"
 
 namespace adjoin::ir {
@@ -178,6 +179,9 @@ class Typing {
   Type infer_spawn();
   Types infer_wait();
   Types infer_parallel();
+  Types infer_autodiff();
+  Types infer_make_zero();
+  Type infer_survey();
   Types infer_dynamic();
   Types infer_host();
   Types infer_foreign();
@@ -246,6 +250,9 @@ Types Typing::infer() {
     case covers: rest(); return {boolean};
     case derivative_of: return rest();
     case with_derivative: case with_pullback: rest(); return {stated_.begin(), stated_.end()};
+    case autodiff: return infer_autodiff();
+    case make_zero: return infer_make_zero();
+    case survey: return {infer_survey()};
 
     case atomic_load: case atomic_store: case atomic_exchange: case atomic_cas:
     case atomic_add: case atomic_sub: case atomic_max: case atomic_min: return infer_atomic();
@@ -448,6 +455,54 @@ Types Typing::infer_parallel() {
   return sums;
 }
 
+Types Typing::infer_autodiff() {
+  const Function* callee = module_.find(op_.symbol);
+  if (callee == nullptr) refuse("names @" + op_.symbol + ", but there is no such function");
+  const bool forward = op_.has(Flag::forward);
+  if (forward == op_.has(Flag::reverse)) refuse("needs either `.forward` or `.reverse`");
+  const Types inputs = types_of(callee->body.arguments);
+  const Types outputs = callee->result_types();
+  std::string pattern = op_.activities;
+  std::ranges::replace(pattern, 'd', 'c');
+  const std::string constant =
+      std::string(inputs.size(), 'c') + ":" + std::string(outputs.size(), 'c');
+  if (pattern != constant) {
+    refuse("needs a `c` or a `d` for each parameter and result of @" + op_.symbol + ", as in \"" +
+           constant + "\"");
+  }
+  if (std::ranges::any_of(inputs, holds_tape) || std::ranges::any_of(outputs, holds_tape)) {
+    refuse("cannot pass or give a tape");
+  }
+  Types results;
+  Types gradients;
+  for (std::size_t k = 0; k < inputs.size(); ++k) {
+    operand(inputs[k]);
+    if (op_.activities[k] == 'd') gradients.push_back(operand(inputs[k]));
+  }
+  for (std::size_t k = 0; k < outputs.size(); ++k) {
+    results.push_back(outputs[k]);
+    if (op_.activities[inputs.size() + 1 + k] == 'c') continue;
+    if (!forward && holds_references(outputs[k])) {
+      refuse(
+          "cannot seed a result that holds references: make it `c`, and write it to an argument");
+    }
+    forward ? results.push_back(outputs[k]) : static_cast<void>(operand(outputs[k]));
+  }
+  if (!forward) results.insert(results.end(), gradients.begin(), gradients.end());
+  return results;
+}
+
+Types Typing::infer_make_zero() {
+  Types results;
+  while (remaining() > 0) results.push_back(operand(storable));
+  return results;
+}
+
+Type Typing::infer_survey() {
+  for (const Surveyed& role : surveyed_in(op_.symbol)) alike(references, role.has_shadow ? 2 : 1);
+  return TypeKind::boolean;
+}
+
 Types Typing::infer_dynamic() {
   const bool forward = op_.has(Flag::forward);
   const bool augmented = op_.has(Flag::augmented);
@@ -521,10 +576,15 @@ Flags allowed_flags(const Op& op) {
     case floordiv: case floormod: return Flag::checked;
     case shr: case lt: case le: case gt: case ge: return on_floats ? Flags() : Flag::unsigned_;
     case convert: return Flag::unsigned_;
-    case alloc: return flags_of({Flag::zeroed, Flag::scoped, Flag::unchecked});
+    case alloc: return flags_of({Flag::zeroed, Flag::scoped, Flag::unchecked, Flag::derived});
+    case new_: return flags_of({Flag::unchecked, Flag::derived});
+    case reserve: return flags_of({Flag::zeroed, Flag::derived});
+    case private_shadow: return Flag::derived;
+    case ne: return on_floats ? Flag::derived : Flags();
+    case autodiff: return flags_of({Flag::forward, Flag::reverse});
     case accumulate: return flags_of({Flag::wrap, Flag::unchecked, Flag::reassoc, Flag::shared});
     case load: case store: case pick: return flags_of({Flag::wrap, Flag::unchecked});
-    case project: case slice: case cast: case new_: case get: case set: case elements: case watch:
+    case project: case slice: case cast: case get: case set: case elements: case watch:
       return Flag::unchecked;
     case for_: return op.has(Flag::parallel) ? Flag::parallel : flags_of({Flag::down, Flag::cold});
     case atomic_load: return flags_of({Flag::wrap, Flag::unchecked, Flag::relaxed, Flag::acquire});

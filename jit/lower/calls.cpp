@@ -142,6 +142,21 @@ void lower_host(Emitter& emitter, const ir::Op& op) {
   define_from(emitter, failure, result_layout(ir::types_of(failure)), caught);
 }
 
+void lower_on_shadows(Emitter& emitter, const ir::Op& op) {
+  Unit& unit = emitter.unit;
+  std::vector<ir::Type> members = ir::types_of(op.operands);
+  if (op.is(survey)) members.push_back(ir::Type::tuple(ir::types_of(op.results)));
+  SiteInfo site = site_of(op);
+  site.frame = ir::Type::tuple(members);
+  Value* frame = emitter.scratch(size_in_words(site.frame) * word);
+  const std::vector<ir::Leaf> layout = ir::leaves(site.frame);
+  for (std::size_t k = 0; k < op.operands.size(); ++k) {
+    unit.store_leaf(emitter.use(op.operands[k]), unit.at(frame, layout[k].offset));
+  }
+  emitter.call_routine(op.is(survey) ? "survey" : "make_zero", site, {frame});
+  define_from(emitter, op.results, {layout.end() - std::ssize(op.results), layout.end()}, frame);
+}
+
 void lower_safepoint(Emitter& emitter, const ir::Op& op) {
   Unit& unit = emitter.unit;
   Value* address = emitter.context_field(offsetof(Context, fuel));

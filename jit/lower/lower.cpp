@@ -124,6 +124,7 @@ void RegionLowering::lower(const ir::Op& op) {
     case host: lower_host(emitter_, op); break;
     case foreign: lower_foreign(emitter_, op); break;
     case check_shadow: lower_check_shadow(emitter_, op); break;
+    case make_zero: case survey: lower_on_shadows(emitter_, op); break;
     case safepoint: lower_safepoint(emitter_, op); break;
     case check: case fail: case raise: case unsupported: case unreachable:
       lower_failure(emitter_, op);

@@ -54,6 +54,7 @@ void check_stack_depth(Emitter& emitter, const ir::Function& fn);
 void lower_call(Emitter& emitter, const ir::Op& op);
 void lower_dynamic(Emitter& emitter, const ir::Op& op);
 void lower_host(Emitter& emitter, const ir::Op& op);
+void lower_on_shadows(Emitter& emitter, const ir::Op& op);  // make_zero and survey
 void lower_safepoint(Emitter& emitter, const ir::Op& op);
 void lower_failure(Emitter& emitter, const ir::Op& op);  // check, and the exits
 

@@ -135,7 +135,11 @@ void zero(Unit& unit, Value* data, Value* bytes) {
 
 void lower_new_tape(Emitter& emitter, const ir::Op& op) {
   Value* made = emitter.scratch(word);
-  emitter.call_routine("new_tape", site_of(op), {made});
+  if (op.leaf == ir::whole) {
+    emitter.call_routine("new_tape", site_of(op), {made});
+  } else {
+    emitter.call_routine("shared_tape", site_of(op), {emitter.unit.integer(op.leaf), made});
+  }
   emitter.define(op.result(), emitter.unit.load_leaf(op.result()->type, made));
 }
 

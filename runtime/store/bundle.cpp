@@ -11,7 +11,7 @@ void write_recipe(Writer& writer, const Bundle::Recipe& recipe) {
   writer.text(recipe.source_name);
   writer.text(recipe.function);
   writer.number(recipe.mode);
-  writer.number(recipe.flags);
+  writer.number(recipe.flags | (recipe.width << 32));
   writer.number(recipe.arguments.size());
   for (std::size_t k = 0; k < recipe.arguments.size(); ++k) {
     writer.number(recipe.arguments[k]);
@@ -28,8 +28,10 @@ Bundle::Recipe read_recipe(Reader& reader, std::size_t texts) {
   Bundle::Recipe recipe{.text = reader.number(),
                         .source_name = std::string(reader.text()),
                         .function = std::string(reader.text()),
-                        .mode = static_cast<adjoin_mode>(reader.number(ADJOIN_PULLBACK)),
-                        .flags = static_cast<std::uint32_t>(reader.number(UINT32_MAX))};
+                        .mode = static_cast<adjoin_mode>(reader.number(ADJOIN_PULLBACK))};
+  const std::uint64_t flags_and_width = reader.number();
+  recipe.flags = static_cast<std::uint32_t>(flags_and_width);
+  recipe.width = flags_and_width >> 32;
   if (recipe.text >= texts) throw Damaged("is malformed");
   for (std::size_t left = reader.count(); left > 0; --left) {
     recipe.arguments.push_back(activity());

@@ -57,6 +57,9 @@ class Experiment {
     const Setting setting{module,      signature_,  options,
                           world_.heap, world_.host, trial.objects_move};
     engine_ = trial.is_native ? make_native_engine(setting) : make_interpreted_engine(setting);
+    if (trial.width > 1) {
+      engine_ = make_lane_engine(std::move(engine_), setting, program.seed % trial.width);
+    }
   }
 
   void run() {
@@ -74,6 +77,7 @@ class Experiment {
  private:
   void choose_signature() {
     signature_.mode = trial_.mode;
+    signature_.width = trial_.width;
     for (const Parameter& parameter : program_.parameters) {
       signature_.arguments.push_back(
           activity_of(module_, parameter.type, parameter.is_active ? trial_.mode : Mode::primal));
@@ -313,7 +317,7 @@ std::string Trial::text() const {
   return modes[static_cast<std::size_t>(mode)] +
          std::string(is_native ? ", native" : ", interpreted") + (optimise ? "" : ", unoptimised") +
          (promises ? ", with promises" : "") + (cautious ? ", cautious" : "") +
-         (objects_move ? ", moving" : "");
+         (objects_move ? ", moving" : "") + (width > 1 ? ", in a batch" : "");
 }
 
 std::string fault_in(const Program& program, const ir::Module& module, const Trial& trial) {

@@ -17,6 +17,7 @@ struct Trial {
   bool promises = false;
   bool cautious = false;  // Sharing::possible, safepoints and outlining, though none is needed
   bool objects_move = false;
+  std::size_t width = 1;  // of a batch, one lane of which is compared
 
   [[nodiscard]] std::string text() const;
 };

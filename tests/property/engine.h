@@ -69,5 +69,8 @@ struct Setting {
 // Verifies the module after every pass.
 std::unique_ptr<Engine> make_interpreted_engine(const Setting& setting);
 std::unique_ptr<Engine> make_native_engine(const Setting& setting);
+// One lane of an engine whose signature has a width, as if it were alone.
+std::unique_ptr<Engine> make_lane_engine(std::unique_ptr<Engine> batch, const Setting& setting,
+                                         std::size_t lane);
 
 }  // namespace adjoin::testing

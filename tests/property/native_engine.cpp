@@ -151,7 +151,8 @@ class NativeEngine final : public Engine {
         .argument_count = arguments.size(),
         .results = results.data(),
         .result_count = results.size(),
-        .unmodified = unmodified.empty() ? nullptr : unmodified.data()};
+        .unmodified = unmodified.empty() ? nullptr : unmodified.data(),
+        .width = wanted.width};
     adjoin_thunk* thunk = nullptr;
     adjoin_error* error = nullptr;
     require_ok(adjoin_thunk_create(&method, &signature, &thunk, &error), error);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tests/property/second_order.h"
 #include "tests/support/slopes.h"
 
 namespace adjoin::testing {
@@ -68,6 +69,7 @@ Expectation run_oracle(const Program& program, const ir::Module& module, int num
   ir::interpreter::Environment environment{.slope = slope, .max_steps = 300'000};
   environment.host = [&](const ir::Op& op, const Data& x) { return world.host.call(op, x); };
   environment.dynamic = [&](const ir::Op& op, const Data& x) -> Outcome {
+    if (op.is(ir::Opcode::autodiff)) return run_autodiff(module, op, x, world.heap, environment);
     const std::string layout = x[0].object != nullptr ? x[0].object->layout->name : "";
     const std::string method = resolve(module, op.symbol, layout);
     if (method.empty()) return {.failure = Failure{.code = ir::failure::no_method}};

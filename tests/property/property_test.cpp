@@ -12,6 +12,7 @@
 #include "ir/text/print.h"
 #include "tests/property/differential.h"
 #include "tests/property/oracle.h"
+#include "tests/property/second_order.h"
 #include "tests/property/shrink.h"
 #include "tests/support/modules.h"
 
@@ -57,6 +58,32 @@ std::vector<Trial> native_trials(std::uint64_t seed) {
   return {trial};
 }
 
+// One trial of each program is on machine code, for every so many programs.
+std::vector<Trial> higher_trials(std::uint64_t seed) {
+  std::vector<Trial> trials{{.mode = Mode::forward, .optimise = seed % 5 != 0},
+                            {.mode = Mode::reverse, .promises = seed % 3 != 0},
+                            {.mode = Mode::split, .cautious = seed % 4 == 0}};
+  if (seed % 7 == 0) trials.push_back(native_trials(seed / 7).front());
+  return trials;
+}
+
+std::vector<Trial> batch_trials(std::uint64_t seed) {
+  std::vector<Trial> trials = higher_trials(seed);
+  for (Trial& trial : trials) trial.width = 2 + (seed / 3 % 2);
+  return trials;
+}
+
+// Some of them in batches, as a Hessian is.
+std::vector<Trial> second_order_trials(std::uint64_t seed) {
+  return seed % 5 == 4 ? batch_trials(seed) : higher_trials(seed);
+}
+
+// Of what batches and inner derivatives say that they cannot do.
+bool is_refusal(const std::string& fault) {
+  const auto says = [&](const char* words) { return fault.find(words) != std::string::npos; };
+  return says("batch of derivatives through a dynamic call") || says("in an inner gradient");
+}
+
 std::string describe_arguments(const Program& program) {
   std::string text;
   for (const Parameter& parameter : program.parameters) {
@@ -86,14 +113,17 @@ std::string report(const Program& program, const Trial& trial, const std::string
 }
 
 void check_programs(Dialect dialect, std::uint64_t usual_count,
-                    std::vector<Trial> (*trials)(std::uint64_t)) {
+                    std::vector<Trial> (*trials)(std::uint64_t), bool is_nested = false) {
   const std::uint64_t first = setting("ADJOIN_PROPERTY_SEED", 0);
   const std::uint64_t count = setting("ADJOIN_PROPERTY_COUNT", usual_count);
   std::map<Behaviour, std::uint64_t> tally;
   int reports = 0;
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
     CAPTURE(seed);
-    const Program program = generate(seed, dialect);
+    Program program = generate(seed, dialect);
+    if (is_nested) {
+      program = with_inner_derivative(program, seed % 4 == 1 ? Mode::forward : Mode::reverse);
+    }
     REQUIRE_MESSAGE(complaint(program.text) == "", program.text);
     const ir::Module module = load(program.text);
     Behaviour behaviour = behaviour_of(program, module);
@@ -101,7 +131,9 @@ void check_programs(Dialect dialect, std::uint64_t usual_count,
       if (behaviour == Behaviour::wild) break;
       const std::string fault = fault_in(program, module, trial);
       if (fault.empty()) continue;
-      if (!fault.starts_with("error") && is_ill_conditioned(program, module)) {
+      if (is_refusal(fault)) {
+        behaviour = Behaviour::flat;
+      } else if (!fault.starts_with("error") && is_ill_conditioned(program, module)) {
         behaviour = Behaviour::wild;
       } else if (reports++ < max_reports) {
         FAIL_CHECK(report(program, trial, fault));
@@ -113,6 +145,7 @@ void check_programs(Dialect dialect, std::uint64_t usual_count,
     ++tally[behaviour];
   }
   // The programs must be worth comparing.
+  CHECK(tally[Behaviour::varies] >= count / 6);
   if (count < 30) return;
   CHECK(tally[Behaviour::varies] > count / 3);
   CHECK(tally[Behaviour::wild] < count / 8);
@@ -141,6 +174,18 @@ TEST_CASE("machine code agrees with dual numbers on random control and mutation"
 
 TEST_CASE("machine code agrees with dual numbers on random objects and graphs") {
   check_programs(Dialect::objects, 10, native_trials);
+}
+
+TEST_CASE("each lane of a batch agrees with dual numbers on random programs") {
+  check_programs(Dialect::kernels, 15, batch_trials);
+  check_programs(Dialect::arrays, 10, batch_trials);
+  check_programs(Dialect::objects, 14, batch_trials);
+}
+
+TEST_CASE("every mode agrees with dual numbers on the derivatives of random programs") {
+  check_programs(Dialect::kernels, 20, second_order_trials, true);
+  check_programs(Dialect::arrays, 12, second_order_trials, true);
+  check_programs(Dialect::objects, 12, second_order_trials, true);
 }
 
 // In these, a parameter is active unless its name starts with `const`. Integers and sizes are 3.

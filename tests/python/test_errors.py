@@ -183,7 +183,7 @@ def kept_iterator(x):
         lambda x: {1: x}[1],
         lambda x: math.gamma(x),
         lambda x: round(x, 2),
-        lambda x: adjoin.grad(math.sin)(x),
+        lambda x: adjoin.vjp(math.sin, x)[0],
     ],
 )
 def test_what_is_not_supported_is_refused_at_the_users_line(function):

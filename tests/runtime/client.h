@@ -87,10 +87,11 @@ struct Thunk {
 
 struct Method {
   [[nodiscard]] Thunk thunk(adjoin_mode mode = ADJOIN_PRIMAL, const Activities& arguments = {},
-                            const Activities& results = {}, std::uint32_t flags = 0) const {
+                            const Activities& results = {}, std::uint32_t flags = 0,
+                            std::size_t width = 0) const {
     const adjoin_signature signature{
-        sizeof signature, mode,           flags,         arguments.data(),
-        arguments.size(), results.data(), results.size()};
+        sizeof signature, mode,    flags, arguments.data(), arguments.size(), results.data(),
+        results.size(),   nullptr, width};
     adjoin_thunk* made = nullptr;
     attempt(adjoin_thunk_create, handle.get(), &signature, &made).require();
     return {{made, adjoin_thunk_release}};

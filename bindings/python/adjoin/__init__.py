@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 import _adjoin
+from adjoin import _nested  # noqa: F401
 from adjoin._activities import (
     Active,
+    BatchDuplicated,
     Const,
     Duplicated,
     DuplicatedNoNeed,
@@ -21,6 +23,7 @@ from adjoin._bundles import Bundle, load_bundle, precompile
 from adjoin._check import check_grads
 from adjoin._custom import custom_jvp, custom_vjp, stop_gradient
 from adjoin._errors import AdjoinError, UnsupportedError
+from adjoin._matrices import hessian, hvp, jacobian
 from adjoin._runtime.call import reused_plans
 from adjoin._threads import atomic_add, atomic_max, atomic_min, prange
 from adjoin._transforms import grad, jit, jvp, make_zero, value_and_grad, vjp
@@ -29,6 +32,7 @@ from adjoin._warm.store import lowered
 __all__ = [
     "Active",
     "AdjoinError",
+    "BatchDuplicated",
     "Bundle",
     "Const",
     "Duplicated",
@@ -51,6 +55,9 @@ __all__ = [
     "custom_jvp",
     "custom_vjp",
     "grad",
+    "hessian",
+    "hvp",
+    "jacobian",
     "jit",
     "jvp",
     "load_bundle",

@@ -37,6 +37,16 @@ class MixedDuplicated(Duplicated):
     """A tuple of both floats and memory. Reverse mode returns its shadow, with the floats added."""
 
 
+@dataclass(frozen=True, eq=False)
+class BatchDuplicated(Activity):
+    """As Duplicated, with a tuple of shadows: that many derivatives from one run of the function.
+
+    Each tangent, seed and derivative of such a call is then a tuple too.
+    """
+
+    shadows: tuple[Any, ...]
+
+
 @dataclass(frozen=True, repr=False)
 class Mode:
     name: str

@@ -1,7 +1,7 @@
 """`autodiff` and `autodiff_thunk`: derivatives into shadows that the caller owns."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
@@ -9,6 +9,7 @@ import _adjoin
 from adjoin._activities import (
     Active,
     Activity,
+    BatchDuplicated,
     Const,
     Duplicated,
     DuplicatedNoNeed,
@@ -26,11 +27,14 @@ from adjoin._objects import (
     is_frozen,
     is_tuple_class,
 )
+from adjoin._runtime import batch
 from adjoin._runtime.cache import parameter_names
 from adjoin._runtime.call import Call, Recording, Shadows
 from adjoin._runtime.plans import DUPLICATED, NO_NEED, STRICT
 from adjoin._runtime.structures import Seeder, Zeros, leaves_of, pair_up
 from adjoin._transforms import check_callable, no_floats, title
+
+_MOST_LANES: Final = 64
 
 
 def _holds(value: Any) -> tuple[bool, bool]:
@@ -119,8 +123,61 @@ class _Arguments:
         )
 
 
+def _lanes(function: Any, given: Sequence[Any]) -> list[list[Any]] | None:
+    """For a batch, the arguments as each lane's own call would take them."""
+    batches = [each.shadows for each in given if isinstance(each, BatchDuplicated)]
+    if not batches:
+        return None
+    widths = {len(each) if isinstance(each, tuple | list) else 0 for each in batches}
+    if len(widths) > 1 or not 0 < min(widths) <= _MOST_LANES:
+        raise ShadowError(
+            f"wrong batch for {title(function)}: each BatchDuplicated takes a tuple of shadows, "
+            f"and all the same number, from 1 to {_MOST_LANES}"
+        )
+    if any(isinstance(each, Duplicated) for each in given):
+        raise ActivityError(
+            f"wrong activity for an argument of {title(function)}: in a batch each lane needs a "
+            "shadow of its own; write BatchDuplicated(value, shadows)"
+        )
+    return [
+        [
+            Duplicated(e.value, e.shadows[lane]) if isinstance(e, BatchDuplicated) else e
+            for e in given
+        ]
+        for lane in range(min(widths))
+    ]
+
+
+class _Batch:
+    """The arguments of each lane, checked."""
+
+    def __init__(
+        self, function: Any, lanes: list[list[Any]], reverse: bool, ending: Ending
+    ) -> None:
+        self.lanes = [_Arguments(function, each, reverse) for each in lanes]
+        first = self.lanes[0]
+        first.strided = any(lane.strided for lane in self.lanes)
+        self.call, self.wanted = first.call(ending), first.wanted
+        self.batch = batch.Batch(self.call, [lane.zeros for lane in self.lanes])
+        self.shadows = [lane.shadows for lane in self.lanes]
+
+    def derivatives(self, shadows: list[Shadows]) -> tuple[Any, ...]:
+        columns = zip(*map(_Arguments.derivatives, self.lanes, shadows), strict=True)
+        pairs = zip(self.lanes[0].given, columns, strict=True)
+        return tuple(column if isinstance(each, Active) else None for each, column in pairs)
+
+    def sweep_both_ways(self, flags: int, seeded: bool) -> Any:
+        if not self.call.compiled.program.stores:
+            return self.batch.reverse(flags, self.wanted, self.shadows, seeded)[0]
+        recordings = self.batch.augmented(flags, self.wanted, self.shadows, seeded)
+        batch.pull_back(recordings, [1.0] * len(recordings), self.shadows, retain=False)
+        return recordings[0].result
+
+
 def _is_activity(kind: object) -> bool:
-    return isinstance(kind, type) and issubclass(kind, Const | Active | Duplicated)
+    return isinstance(kind, type) and issubclass(
+        kind, Const | Active | Duplicated | BatchDuplicated
+    )
 
 
 def _check_result(call: Call, function: Any, activity: type[Activity], reverse: bool) -> None:
@@ -142,6 +199,14 @@ def _check_result(call: Call, function: Any, activity: type[Activity], reverse: 
         raise ActivityError(f"wrong activity for the result of {title(function)}: {why}")
 
 
+def _check_single(function: Any, result: type[Activity]) -> None:
+    if result is BatchDuplicated:
+        raise ActivityError(
+            f"wrong activity for the result of {title(function)}: no argument is BatchDuplicated, "
+            "so this is not a batch; make it Duplicated"
+        )
+
+
 def autodiff(
     mode: Mode, function: Callable[..., Any], *arguments: Any, strict: bool = False
 ) -> Any:
@@ -149,7 +214,8 @@ def autodiff(
 
     Reverse gives a tuple with the derivative of each Active or MixedDuplicated argument, and None
     for the others; an Active result is seeded with 1. Forward gives the result's tangent. With
-    ReverseWithPrimal or ForwardWithPrimal, that comes in a pair, before the result.
+    ReverseWithPrimal or ForwardWithPrimal, that comes in a pair, before the result. In a batch,
+    each derivative is a tuple with an entry for each lane.
     """
     check_callable(function)
     if not isinstance(mode, Mode) or mode.split:
@@ -165,8 +231,22 @@ def autodiff(
             f"wrong activity for the result of {title(function)}: a returned shadow is seeded "
             "between the two passes; use autodiff_thunk or vjp, or make it Active or Const"
         )
-    given, flags = _Arguments(function, arguments, mode.reverse), STRICT * bool(strict)
-    call = given.call(Ending(scalar=mode.reverse and result is Active))
+    flags, ending = STRICT * bool(strict), Ending(scalar=mode.reverse and result is Active)
+    derivative: Any
+    if lanes := _lanes(function, arguments):
+        wide = _Batch(function, lanes, mode.reverse, ending)
+        if mode.reverse:
+            value = wide.sweep_both_ways(flags, seeded=result is Active)
+            derivative = wide.derivatives(wide.shadows)
+        else:
+            _check_result(wide.call, function, result, reverse=False)
+            is_active = result is not Const
+            value, tangents, _ = wide.batch.forward(flags, wide.wanted, wide.shadows, is_active)
+            derivative = tuple(tangents) if is_active else None
+        return (derivative, value) if mode.with_primal else derivative
+    _check_single(function, result)
+    given = _Arguments(function, arguments, mode.reverse)
+    call = given.call(ending)
     if mode.reverse:
         value = _sweep_both_ways(call, flags, given, seeded=result is Active)
         derivative = given.derivatives(given.shadows)
@@ -188,8 +268,10 @@ def _sweep_both_ways(call: Call, flags: int, given: _Arguments, seeded: bool) ->
 class Tape:
     """What a forward thunk recorded for its reverse thunk. Dropping it frees it."""
 
-    def __init__(self, signature: object, arguments: _Arguments, recording: Recording) -> None:
-        self._signature, self._arguments, self._recording = signature, arguments, recording
+    def __init__(
+        self, signature: object, arguments: _Arguments | _Batch, recordings: list[Recording]
+    ) -> None:
+        self._signature, self._arguments, self._recordings = signature, arguments, recordings
 
 
 def autodiff_thunk(
@@ -224,13 +306,23 @@ def autodiff_thunk(
 
     def forward(*arguments: Activity) -> tuple[Tape, Any, Any]:
         check_marks(arguments)
-        given = _Arguments(function, arguments, reverse=True)
-        call = given.call(Ending())
-        _check_result(call, function, result, reverse=True)
-        recording = call.augmented(flags, given.wanted, given.shadows, result is not Const)
-        value, recording.result = recording.result, None
-        shadow = recording.shadow if issubclass(result, Duplicated) else None
-        return Tape(signature, given, recording), value if mode.with_primal else None, shadow
+        given: _Arguments | _Batch
+        if lanes := _lanes(function, arguments):
+            given = _Batch(function, lanes, True, Ending())
+            _check_result(given.call, function, result, reverse=True)
+            made = given.batch.augmented(flags, given.wanted, given.shadows, result is not Const)
+        else:
+            _check_single(function, result)
+            given = _Arguments(function, arguments, reverse=True)
+            call = given.call(Ending())
+            _check_result(call, function, result, reverse=True)
+            made = [call.augmented(flags, given.wanted, given.shadows, result is not Const)]
+        value, shadow = made[0].result, None
+        for recording in made:
+            recording.result = None
+        if issubclass(result, Duplicated | BatchDuplicated):
+            shadow = tuple(each.shadow for each in made) if lanes else made[0].shadow
+        return Tape(signature, given, made), value if mode.with_primal else None, shadow
 
     def reverse(*arguments: Any, retain: bool = False) -> tuple[Any, ...]:
         if len(arguments) != len(activities) + takes_seed + 1 or type(arguments[-1]) is not Tape:
@@ -243,7 +335,21 @@ def autodiff_thunk(
         if tape._signature != signature:
             raise AdjoinError(f"this tape was not made by the forward thunk of {title(function)}")
         seed = arguments[-2] if takes_seed else None
-        return _pull_back(tape._recording, tape._arguments, arguments, seed, retain)
+        given, recordings = tape._arguments, tape._recordings
+        with recordings[0].lock:
+            recordings[0].check_unspent()
+            if isinstance(given, _Arguments):
+                seed, shadows = _resume(recordings[0], given, arguments, seed)
+                recordings[0].pull_back(seed, shadows, retain)
+                return given.derivatives(shadows)
+            lanes, width = _lanes(function, arguments[: len(activities)]) or [], len(recordings)
+            seeds = seed if takes_seed else [None] * width
+            if not isinstance(seeds, tuple | list) or {len(seeds), len(lanes)} != {width}:
+                raise ShadowError(f"this batch needs a tuple of {width} of each shadow and seed")
+            resumed = list(map(_resume, recordings, given.lanes, lanes, seeds))
+            all_shadows = [shadows for _, shadows in resumed]
+            batch.pull_back(recordings, [seed for seed, _ in resumed], all_shadows, retain)
+            return given.derivatives(all_shadows)
 
     return forward, reverse
 
@@ -252,21 +358,17 @@ def _listed(classes: Any) -> str:
     return ", ".join(cls.__name__ for cls in classes)
 
 
-def _pull_back(
-    recording: Recording, given: _Arguments, again: Sequence[Any], seed: Any, retain: bool
-) -> tuple[Any, ...]:
-    with recording.lock:
-        recording.check_unspent()
-        shadows: Shadows = {}
-        for index, first in given.shadows.items():
-            now = again[index - 1]
-            if isinstance(now, Duplicated) and not _is_same_memory(now.shadow, first):
-                raise ShadowError("the reverse thunk needs the shadows that the forward one had")
-            is_marked = isinstance(now, Duplicated)
-            shadows[index] = now.shadow if is_marked else first
-        seed = Seeder(assign=True).seed(_by_value(recording.shadow), seed, "the seed")
-        recording.pull_back(seed, shadows, retain)
-        return given.derivatives(shadows)
+def _resume(
+    recording: Recording, given: _Arguments, again: Sequence[Any], seed: Any
+) -> tuple[Any, Shadows]:
+    """The seed and the shadows for a pullback."""
+    shadows: Shadows = {}
+    for index, first in given.shadows.items():
+        now = again[index - 1]
+        if isinstance(now, Duplicated) and not _is_same_memory(now.shadow, first):
+            raise ShadowError("the reverse thunk needs the shadows that the forward one had")
+        shadows[index] = now.shadow if isinstance(now, Duplicated) else first
+    return Seeder(assign=True).seed(_by_value(recording.shadow), seed, "the seed"), shadows
 
 
 def _by_value(shadow: Any) -> Any:

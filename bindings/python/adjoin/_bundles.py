@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Final
 
 import _adjoin
-from adjoin import _transforms
+from adjoin import _matrices, _transforms
 from adjoin._errors import AdjoinError
 from adjoin._runtime import cache
 from adjoin._warm import store
@@ -29,7 +29,7 @@ _RECIPE: Final = b"python recipe 1\n"
 _ENTRY: Final = b"python entry 1\n"
 _TRANSFORMS: Final[dict[str, Function]] = {
     each.__name__: each for each in (_transforms.jit, _transforms.grad, _transforms.value_and_grad)
-}
+} | {each.__name__: each for each in (_matrices.jacobian, _matrices.hessian)}
 
 
 def precompile(

@@ -1,5 +1,6 @@
 """The functional transforms: grad, value_and_grad, vjp, jvp and jit."""
 
+import dataclasses
 import functools
 import operator
 from collections.abc import Callable, Sequence
@@ -8,8 +9,9 @@ from typing import Any, ParamSpec, TypeVar, cast
 import numpy as np
 
 import _adjoin
+from adjoin._compiler.kinds import Gradient
 from adjoin._compiler.module import Ending
-from adjoin._compiler.scan import PRIMAL_OF_JIT
+from adjoin._compiler.scan import GRADIENT, PRIMAL_OF_JIT
 from adjoin._errors import ActivityError, ShadowError
 from adjoin._objects import FLOATS, is_float_array
 from adjoin._runtime.cache import parameter_names
@@ -25,14 +27,14 @@ Origin = tuple[str, Callable[..., Any], dict[str, Any]]  # a transform, its func
 _ORIGIN = "_adjoin_origin"
 
 
-def _made_by(transform: str, made: R, function: Callable[..., Any], **options: Any) -> R:
+def made_by(transform: str, made: R, function: Callable[..., Any], **options: Any) -> R:
     setattr(made, _ORIGIN, (transform, function, options))
     return made
 
 
 def origin_of(function: object) -> Origin | None:
     """How a transform made the function. A decorator's wrapper may have copied the attribute."""
-    is_ours = getattr(function, "__globals__", None) is globals()
+    is_ours = getattr(function, "__globals__", {}).get("__package__") == __package__
     return getattr(function, _ORIGIN, None) if is_ours else None
 
 
@@ -49,7 +51,7 @@ def jit(function: Callable[P, R], *, strict: bool = False) -> Callable[P, R]:
         return cast(R, Call(function, args, kwargs, ending).primal(flags)[0])
 
     setattr(compiled, PRIMAL_OF_JIT, function)
-    return _made_by("jit", compiled, function, strict=bool(strict))
+    return made_by("jit", compiled, function, strict=bool(strict))
 
 
 def value_and_grad(
@@ -72,24 +74,32 @@ def value_and_grad(
 
     @functools.cache
     def select(count: int) -> tuple[list[int], tuple[tuple[int, int], ...]]:
-        if not all(-count <= number < count for number in numbers):
-            raise TypeError(f"argnums is {argnums}, but {count} positional argument(s) were given")
-        positions = [number % count for number in numbers]
-        if len(set(positions)) < len(positions):
-            raise ValueError(f"argnums {argnums} names an argument twice")
+        positions = positions_of(numbers if several else numbers[0], count)
         return positions, tuple((position + 1, DUPLICATED) for position in positions)
 
     @functools.wraps(function, updated=())
     def differentiated(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         positions, wanted = select(len(args))
         call = Call(function, args, kwargs, ending)
-        shadows = _plain_zeros(args, positions) or _zeros(call, function, args, positions)
+        shadows = _plain_zeros(args, positions) or zeros_for(call, function, args, positions)
         value, aux = call.reverse(flags, wanted, shadows, seeded=True)
         gradients = tuple(shadows.values())
         return (value, aux) if has_aux else value, gradients if several else gradients[0]
 
     options = {"argnums": numbers if several else numbers[0], "has_aux": ending.has_aux}
-    return _made_by("value_and_grad", differentiated, function, **options, strict=bool(strict))
+    kind = Gradient(numbers if several else numbers[0], ending.has_aux, with_value=True)
+    setattr(differentiated, GRADIENT, (kind, (function,)))
+    return made_by("value_and_grad", differentiated, function, **options, strict=bool(strict))
+
+
+def positions_of(argnums: int | tuple[int, ...], count: int) -> list[int]:
+    numbers = argnums if isinstance(argnums, tuple) else (argnums,)
+    if not all(-count <= number < count for number in numbers):
+        raise TypeError(f"argnums is {argnums}, but {count} positional argument(s) were given")
+    positions = [number % count for number in numbers]
+    if len(set(positions)) < len(positions):
+        raise ValueError(f"argnums {argnums} names an argument twice")
+    return positions
 
 
 def _plain_zeros(args: Sequence[Any], positions: list[int]) -> Shadows | None:
@@ -110,7 +120,7 @@ def _plain_zeros(args: Sequence[Any], positions: list[int]) -> Shadows | None:
 _FLOAT_DTYPES = (np.dtype(np.float64), np.dtype(np.float32))
 
 
-def _zeros(call: Call, function: Any, args: Sequence[Any], positions: list[int]) -> Shadows:
+def zeros_for(call: Call, function: Any, args: Sequence[Any], positions: list[int]) -> Shadows:
     call.zeros = Zeros(keep=False)
     zeros = call.zeros.of_all([args[position] for position in positions])
     for position in positions:
@@ -140,7 +150,9 @@ def grad(
         value, gradient = both(*args, **kwargs)
         return (gradient, value[1]) if has_aux else gradient
 
-    return _made_by("grad", differentiated, function, **vars(both)[_ORIGIN][2])
+    kind = dataclasses.replace(getattr(both, GRADIENT)[0], with_value=False)
+    setattr(differentiated, GRADIENT, (kind, (function,)))
+    return made_by("grad", differentiated, function, **vars(both)[_ORIGIN][2])
 
 
 class Pullback:

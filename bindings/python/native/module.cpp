@@ -117,7 +117,8 @@ void define(nb::module_& module) {
   using Numbers = const std::vector<int>&;
   using Formats = const std::vector<std::string>&;
   nb::class_<Thunk>(module, "Thunk")
-      .def(nb::init<const Method&, int, std::uint32_t, Numbers, Numbers, Formats, Formats>())
+      .def(nb::init<const Method&, int, std::uint32_t, std::size_t, Numbers, Numbers, Formats,
+                    Formats>())
       .def("call", &Thunk::call, nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none());
   module.def("bind_function", bind_function);
   module.def("read", read);

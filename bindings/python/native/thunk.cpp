@@ -93,7 +93,7 @@ std::vector<adjoin_activity> as_activities(const std::vector<int>& numbers) {
 
 }  // namespace
 
-Thunk::Thunk(const Method& method, int mode, std::uint32_t flags,
+Thunk::Thunk(const Method& method, int mode, std::uint32_t flags, std::size_t width,
              const std::vector<int>& activities, const std::vector<int>& result_activities,
              const std::vector<std::string>& arguments, const std::vector<std::string>& results)
     : argument_count_(arguments.size()) {
@@ -105,6 +105,7 @@ Thunk::Thunk(const Method& method, int mode, std::uint32_t flags,
   signature.size = sizeof signature;
   signature.mode = static_cast<adjoin_mode>(mode);
   signature.flags = flags;
+  signature.width = width;
   signature.arguments = of_arguments.data();
   signature.argument_count = of_arguments.size();
   signature.results = of_results.data();

@@ -31,9 +31,9 @@ class Thunk {
  public:
   // `arguments` and `results` have a format for each value of adjoin_thunk_call's lists: one of the
   // `struct` module's letters, "T" for a tape, or "A" and a rank for an array.
-  Thunk(const Method& method, int mode, std::uint32_t flags, const std::vector<int>& activities,
-        const std::vector<int>& result_activities, const std::vector<std::string>& arguments,
-        const std::vector<std::string>& results);
+  Thunk(const Method& method, int mode, std::uint32_t flags, std::size_t width,
+        const std::vector<int>& activities, const std::vector<int>& result_activities,
+        const std::vector<std::string>& arguments, const std::vector<std::string>& results);
 
   [[nodiscard]] nb::list call(const nb::list& arguments, const Heap* heap, std::uint64_t flags,
                               nb::handle locks) const;

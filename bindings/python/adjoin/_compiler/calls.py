@@ -9,7 +9,7 @@ import contextlib
 import inspect
 from collections.abc import Callable, Sequence
 from types import MethodType
-from typing import Any, Final, NoReturn
+from typing import Any, Final, NoReturn, cast
 
 from adjoin._compiler import (
     construction,
@@ -27,7 +27,7 @@ from adjoin._compiler.control import NO_VALUE, NOTHING, Block, all_cases, cases,
 from adjoin._compiler.conversions import convert
 from adjoin._compiler.frame import Frame, Location
 from adjoin._compiler.intrinsics import FUNCTIONS, METHODS, Intrinsic
-from adjoin._compiler.kinds import BuiltinMethod, CFunction, Closure, Custom, Partial
+from adjoin._compiler.kinds import BuiltinMethod, CFunction, Closure, Custom, Gradient, Partial
 from adjoin._compiler.lattice import generalise
 from adjoin._compiler.places import Default
 from adjoin._compiler.program import Instance, is_cell
@@ -70,6 +70,9 @@ def _call(f: Frame, callee: Value, arguments: Sequence[Value], keywords: dict[st
             return custom.call(f, callee, arguments, keywords)
         if isinstance(kind, CFunction):
             return foreign.call(f, kind, arguments, keywords)
+        if isinstance(kind, Gradient):
+            differentiate = METHODS[Gradient, "__call__"].handler
+            return cast(Value, differentiate(f, kind, parts[0], arguments, keywords))
         if isinstance(kind, Partial):
             end = len(parts) - len(kind.keywords)
             given = dict(zip(kind.keywords, parts[end:], strict=True))

@@ -118,11 +118,7 @@ def _entry(
     leaves: list[Value] = []
     with contextlib.suppress(Diverged):
         named = dict(zip(keywords, arguments[count:], strict=True))
-        result, aux = f.call(function, arguments[:count], named), zero(NEVER)
-        if ending.has_aux:
-            result, aux = f.parts(cases(f, result, lambda one: _pair(f, one)))
-        if ending.scalar:
-            result = _scalar(f, result)
+        result, aux = finish(f, f.call(function, arguments[:count], named), ending)
         results = result.type, aux.type
         leaves = flatten(f, result) + (flatten(f, aux) if ending.has_aux else [])
         f.line(f"return {', '.join(map(str, leaves))}")
@@ -131,6 +127,14 @@ def _entry(
         listed = [leaf for each in given for leaf in _gather(f, each.type, each.text)]
     returned = f" -> {', '.join(leaf.type.ir for leaf in leaves)}" if leaves else ""
     return f"func @entry({', '.join(listed)}){returned}{f.at} {{\n{f.code.text()}}}\n", results
+
+
+def finish(f: Frame, result: Value, ending: Ending) -> tuple[Value, Value]:
+    """The result that a transform needs, and the auxiliary data."""
+    aux = zero(NEVER)
+    if ending.has_aux:
+        result, aux = f.parts(cases(f, result, lambda one: _pair(f, one)))
+    return _scalar(f, result) if ending.scalar else result, aux
 
 
 def _gather(f: Frame, type_: Type, name: str) -> list[str]:

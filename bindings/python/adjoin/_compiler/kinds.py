@@ -64,6 +64,17 @@ class CFunction:
 
 
 @dataclass(frozen=True)
+class Gradient:
+    """What `grad` or `value_and_grad` made. Its one member is the function."""
+
+    argnums: int | tuple[int, ...]
+    has_aux: bool
+    with_value: bool
+    apart: bool = False  # the differentiated arguments are known to share no memory
+    cls: ClassVar[type] = FunctionType
+
+
+@dataclass(frozen=True)
 class Keywords:
     """What `**kwargs` collected."""
 

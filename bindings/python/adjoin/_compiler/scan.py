@@ -43,6 +43,7 @@ from adjoin._objects import DTYPES, MISSING, contents, is_container, is_library,
 
 ITEM: Final = "item"  # the field that stands for all the items of a list
 PRIMAL_OF_JIT: Final = "_adjoin_primal"  # the attribute in which `jit` keeps its function
+GRADIENT: Final = "_adjoin_gradient"  # and the one in which `grad` keeps its kind and members
 
 Fact = tuple[Record, str | None, Any]
 
@@ -86,6 +87,9 @@ def members_of(value: Any) -> tuple[Any, tuple[Any, ...]] | None:
         return Custom(cls, rule, value.nondiff_argnums), (value.fun, *functions)
     if isinstance(value, CFunction.cls):
         return c_functions.describe(value), ()
+    if cls is FunctionType and is_library(value.__globals__.get("__name__", "")):
+        primal = getattr(value, PRIMAL_OF_JIT, None)
+        return getattr(value, GRADIENT, None) if primal is None else members_of(primal)
     return None
 
 
@@ -145,7 +149,7 @@ class Scan:
             return found
         if (known := self._known.get(id(value))) is not None:
             return known[0]  # type: ignore[no-any-return]
-        if cls is FunctionType:
+        if cls is FunctionType and not (hasattr(value, GRADIENT) and members_of(value)):
             return self._function_type(value)
         if (struct := members_of(value)) is not None:
             types = [

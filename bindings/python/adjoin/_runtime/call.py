@@ -73,7 +73,12 @@ class Call:
         """The result, its tangent, and the auxiliary data."""
         plan = self._plan(Mode.FORWARD, flags, wanted, active_result)
         self._spread(plan, shadows)
-        leaves = self._separate(plan, self._invoke(plan, self._leaves))
+        return self._after_forward(plan, self._invoke(plan, self._leaves), shadows, active_result)
+
+    def _after_forward(
+        self, plan: Plan, outputs: list[Any], shadows: Shadows, active_result: bool
+    ) -> tuple[Any, Any, Any]:
+        leaves = self._separate(plan, outputs)
         result, aux = self._results(leaves[0])
         return result, self._shadow_of(result, leaves, shadows, active_result), aux
 
@@ -88,7 +93,7 @@ class Call:
         leaves = self._invoke(plan, self._leaves + seeds)
         for moment in entry:
             moment.pull()
-        _add_gradients(plan, shadows, leaves[len(plan.outputs) :])
+        add_gradients(plan, shadows, leaves[len(plan.outputs) :])
         return self._results(leaves)
 
     def augmented(
@@ -96,13 +101,28 @@ class Call:
     ) -> "Recording":
         plan = self._plan(Mode.AUGMENTED, flags, wanted, active_result)
         pullback = self._plan(Mode.PULLBACK, flags, wanted, active_result)
+        entry = self._before_augmented(plan, shadows)
+        outputs = self._invoke(plan, self._leaves)
+        return self._after_augmented((plan, pullback), outputs, entry, shadows, active_result)
+
+    def _before_augmented(self, plan: Plan, shadows: Shadows) -> list[Moment]:
         self._spread(plan, shadows)
         # A seed belongs to where its float ends up, so the seeds wait in Python until the pullback.
         entry = self._shadows.snapshot()
         for moment in entry:
             moment.clear_native()
-        tape, *outputs = self._invoke(plan, self._leaves)
-        leaves = self._separate(plan, outputs)
+        return entry
+
+    def _after_augmented(
+        self,
+        plans: tuple[Plan, Plan],
+        outputs: list[Any],
+        entry: list[Moment],
+        shadows: Shadows,
+        active_result: bool,
+    ) -> "Recording":
+        (plan, pullback), tape = plans, outputs[0]
+        leaves = self._separate(plan, outputs[1:])
         result, aux = self._results(leaves[0])
         shadow = self._shadow_of(result, leaves, shadows, active_result)
         for moment in entry:
@@ -215,7 +235,7 @@ def _from_bits(leaf: Type, word: int) -> Any:
     return word
 
 
-def _add_gradients(plan: Plan, shadows: Shadows, gradients: Sequence[float]) -> None:
+def add_gradients(plan: Plan, shadows: Shadows, gradients: Sequence[float]) -> None:
     for (index, path), gradient in zip(plan.gradients, gradients, strict=True):
         if path is not None:
             total = at_path(shadows[index], path) + gradient
@@ -257,13 +277,17 @@ class Recording:
         for moment in self._exit:
             moment.restore()
 
+    def _push(self, seed: Any) -> list[Any]:
+        """Puts the seeds in native memory, but for those held by value, which it gives."""
+        for moment in self._exit:
+            moment.push()
+        return [0.0 if path is None else at_path(seed, path) for path in self._seed_paths]
+
     def pull_back(self, seed: Any, shadows: Shadows, retain: bool) -> None:
         """`seed` has the floats that the result holds by value. It updates `shadows`."""
         call = self.check_unspent()
         assert self._tape is not None
-        seeds = [0.0 if path is None else at_path(seed, path) for path in self._seed_paths]
-        for moment in self._exit:
-            moment.push()
+        seeds = self._push(seed)
         try:
             gradients = call.pull_back(self._plan, seeds, self._tape, retain)
             for moment in self._entry:
@@ -271,4 +295,4 @@ class Recording:
         finally:
             if not retain:
                 self._call = self._tape = None
-        _add_gradients(self._plan, shadows, gradients)
+        add_gradients(self._plan, shadows, gradients)

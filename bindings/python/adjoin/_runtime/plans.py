@@ -37,18 +37,28 @@ def _format(leaf: Type) -> str:
     return f"A{leaf.rank}" if isinstance(leaf, Array) else memory.letter(leaf)
 
 
-def _formats(leaves: Sequence[tuple[Type, int]]) -> list[str]:
+Slots = list[tuple[str, bool]]  # each one's format, and whether every lane of a batch has its own
+_TAPE: Final = "T", False
+
+
+def _formats(leaves: Sequence[tuple[Type, int]]) -> Slots:
     """A duplicated leaf is followed by its shadow."""
-    return [_format(leaf) for leaf, how in leaves for _ in range(1 + (how >= DUPLICATED))]
+    return [(_format(leaf), k > 0) for leaf, how in leaves for k in range(1 + (how >= DUPLICATED))]
 
 
-def _by_value(leaves: Sequence[tuple[Type, int]]) -> list[str]:
-    return [_format(leaf) for leaf, how in leaves if how == ACTIVE]
+def _by_value(leaves: Sequence[tuple[Type, int]]) -> Slots:
+    return [(_format(leaf), True) for leaf, how in leaves if how == ACTIVE]
 
 
 class Plan:
     def __init__(
-        self, compiled: Compiled, mode: Mode, flags: int, wanted: Wanted, active_result: bool
+        self,
+        compiled: Compiled,
+        mode: Mode,
+        flags: int,
+        wanted: Wanted,
+        active_result: bool,
+        width: int = 1,
     ) -> None:
         def with_activities(type_: Type, how: int) -> list[tuple[Type, int]]:
             return [(leaf, _activity(compiled, mode, leaf, how)) for leaf, _ in type_.leaves]
@@ -76,7 +86,8 @@ class Plan:
             ]
         self.outputs = [how for _, how in outputs]
         self.needs_heap = any(isinstance(leaf, Record) for leaf, _ in (*arguments, *outputs))
-        self.thunk = _thunk(compiled, mode, flags, arguments, outputs)
+        self.slots = _slots(mode, arguments, outputs)  # of the arguments, and of the results
+        self.thunk = _thunk(compiled, mode, flags, width, arguments, outputs)
 
 
 def _activity(compiled: Compiled, mode: Mode, leaf: Type, how: int) -> int:
@@ -87,23 +98,32 @@ def _activity(compiled: Compiled, mode: Mode, leaf: Type, how: int) -> int:
     return how if isinstance(leaf, Array) else DUPLICATED  # A record is always written back.
 
 
+def _slots(
+    mode: Mode, arguments: list[tuple[Type, int]], outputs: list[tuple[Type, int]]
+) -> tuple[Slots, Slots]:
+    given, made = _formats(arguments), _formats(outputs)
+    if mode is Mode.REVERSE:
+        return given + _by_value(outputs), made + _by_value(arguments)
+    if mode is Mode.PULLBACK:
+        return [*given, *_by_value(outputs), _TAPE], _by_value(arguments)
+    return given, [_TAPE, *made] if mode is Mode.AUGMENTED else made
+
+
 def _thunk(
     compiled: Compiled,
     mode: Mode,
     flags: int,
+    width: int,
     arguments: list[tuple[Type, int]],
     outputs: list[tuple[Type, int]],
 ) -> _adjoin.Thunk:
-    given, made = _formats(arguments), _formats(outputs)
-    if mode is Mode.REVERSE:
-        given, made = given + _by_value(outputs), made + _by_value(arguments)
-    elif mode is Mode.AUGMENTED:
-        made = ["T", *made]
-    elif mode is Mode.PULLBACK:
-        given, made = [*given, *_by_value(outputs), "T"], _by_value(arguments)
+    given, made = (
+        [form for form, is_wide in slots for _ in range(width if is_wide else 1)]
+        for slots in _slots(mode, arguments, outputs)
+    )
     activities = [how for _, how in arguments], [how for _, how in outputs]
     try:
         with compiling:
-            return _adjoin.Thunk(compiled.method, mode, flags, *activities, given, made)
+            return _adjoin.Thunk(compiled.method, mode, flags, width, *activities, given, made)
     except _adjoin.Failure as failure:
         raise failures.translate(failure, compiled.program) from None

@@ -70,6 +70,10 @@ class ShadowMirror:
             raise ShadowError(f"each {record.name} needs a shadow of its own: see adjoin.make_zero")
         return pair.address
 
+    def containers(self) -> list[int]:
+        """The ids of the shadow containers that were passed."""
+        return list(self._by_id)
+
     def write_records(self) -> None:
         while self._unwritten:
             self._write(self._unwritten.pop())

@@ -34,6 +34,7 @@ _SEEN: Final = "#"
 _DATACLASSES: Final[tuple[Any, ...]] = (
     *(module.Module, module.Manifest, module.Layout, module.Raise, kinds.Partial, kinds.Deferred),
     *(kinds.Custom, kinds.CFunction),
+    kinds.Gradient,
     *(places.Cell, places.Default, places.ClassAttribute, places.Assigned),
     *(places.Attribute, places.IsSubclass, places.Imported, places.Iteration, places.Tickets),
 )
