@@ -1,4 +1,5 @@
 // What is refused, and how a call with tasks fails.
+#include <algorithm>
 #include <mutex>
 
 #include "tests/support/modules.h"

@@ -1,6 +1,8 @@
 // Random programs without races. Under ThreadSanitizer this also shows that their derivatives have
 // none, whichever way each shared read was made safe.
+#include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "tests/support/random.h"
 #include "tests/tasks/example.h"

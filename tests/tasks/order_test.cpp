@@ -1,5 +1,8 @@
 // The gradient of critical sections and atomics is that of the order in which they really ran.
+#include <algorithm>
+#include <cmath>
 #include <mutex>
+#include <utility>
 
 #include "tests/support/random.h"
 #include "tests/tasks/hosts.h"
