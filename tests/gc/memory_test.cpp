@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 
 #include <random>
+#include <thread>
 #include <vector>
 
 #include "gc/heap.h"
@@ -127,6 +128,27 @@ TEST_CASE("the heap frees garbage and cycles, but nothing that is rooted, kept o
   heap.reset();
   CHECK(load<double>(counted.data) == 2.5);
   Heap::release(counted.owner);
+}
+
+TEST_CASE("threads that share a heap stop for its collections") {
+  TypeTable types;
+  const TypeInfo& vector = types.info(ir::Type::array(ir::TypeKind::f64, 1, 0));
+  const std::int64_t length = 10000;
+  Heap heap(std::make_shared<Pool>());
+  heap.change_sharers(1);
+  heap.change_runners(3);
+  std::atomic<int> allocating = 2;
+  const auto allocate = [&] {
+    for (int k = 0; k < 5000; ++k) heap.allocate(nullptr, vector, {&length, 1}, Fill::unspecified);
+    heap.change_runners(-1);
+    --allocating;
+  };
+  {
+    const std::jthread first(allocate);
+    const std::jthread second(allocate);
+    for (; allocating > 0; std::this_thread::yield()) heap.cooperate();
+  }
+  CHECK(heap.bytes() < 200'000'000);  // of 800 MB
 }
 
 }  // namespace adjoin::gc

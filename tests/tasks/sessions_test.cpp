@@ -63,7 +63,7 @@ TEST_CASE("sixteen of the host's threads compile and call in one session") {
   }
 }
 
-TEST_CASE("garbage is collected while tasks run, and what they hold survives") {
+TEST_CASE("what tasks hold survives the collections that their garbage causes") {
   ThreadHost host;
   for (const Scheduling& scheduling : schedulings(host)) {
     INFO(scheduling.name);
