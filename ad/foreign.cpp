@@ -22,8 +22,8 @@ std::string rule_to_write(const Op& call, const ActivityAnalysis& activity) {
     const std::string declared = "x" + std::to_string(k) + ": " + operand->type.text();
     const std::string comma = k == 0 ? "" : ", ";
     const bool is_active = activity.is_varied(operand);
-    parameters += comma + "%" + declared;
-    paired += comma + "%" + declared + (is_active ? ", %d" + declared : "");
+    parameters.append(comma).append("%").append(declared);
+    paired.append(comma).append("%").append(declared).append(is_active ? ", %d" + declared : "");
     activities += comma + (is_active ? "active" : "const");
   }
   std::string result;

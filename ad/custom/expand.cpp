@@ -144,7 +144,7 @@ class Expansion {
   }
 
   // What stands for the derivative of a value that the rule gives none for.
-  Values blank(Builder& b, Value* value) const {
+  static Values blank(Builder& b, Value* value) {
     Values parts = split(b, Values{value});
     for (Value*& part : parts) {
       if (part->type.is_float()) part = b.function().zero(part->type);
