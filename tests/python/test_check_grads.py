@@ -50,6 +50,23 @@ def test_it_names_the_mode_and_the_argument_that_are_wrong(mode, name, fault, wo
         adjoin.check_grads(product(**fault), (2.0, 3.0), 1, (mode,))
 
 
+def test_order_two_passes_structures():
+    adjoin.check_grads(mixed, (np.array([0.5, 1.25]), {"gain": 1.5, "name": "a"}, 3), order=2)
+
+
+@pytest.mark.parametrize("mode", ["fwd", "rev"])
+def test_order_two_finds_a_rule_that_is_right_only_to_first_order(mode):
+    def exponential(treat):
+        custom = adjoin.custom_jvp(lambda x: math.exp(x))
+        custom.defjvps(lambda dx, y, x: dx * treat(y))
+        return custom
+
+    adjoin.check_grads(exponential(float), (0.5,), 3, (mode,))
+    adjoin.check_grads(exponential(adjoin.stop_gradient), (0.5,), 1, (mode,))
+    with pytest.raises(AssertionError, match=r"the derivative of the \w+ derivative of"):
+        adjoin.check_grads(exponential(adjoin.stop_gradient), (0.5,), 2, (mode,))
+
+
 def test_tolerances_can_be_given():
     adjoin.check_grads(product(slope=1.001), (2.0, 3.0), 1, rtol=0.01)
     adjoin.check_grads(product(slope=1.001), (2.0, 3.0), 1, atol=0.1)

@@ -1,16 +1,24 @@
 """`check_grads`: compares Adjoin's derivatives with finite differences of plain Python."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Final, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from adjoin._compiler import numbers, trees
+from adjoin._compiler.control import cases
+from adjoin._compiler.conversions import cast
+from adjoin._compiler.frame import Frame
+from adjoin._compiler.intrinsics import intrinsic
+from adjoin._compiler.types import FLOAT
+from adjoin._compiler.values import Value, static
 from adjoin._custom import stop_gradient
 from adjoin._objects import FLOATS, is_float_array
 from adjoin._runtime.cache import parameter_names
 from adjoin._runtime.structures import Copier, leaves_of
-from adjoin._transforms import check_callable, jvp, title, vjp
+from adjoin._transforms import check_callable, grad, jit, jvp, title, vjp
 
 Vector = NDArray[np.float64]
 
@@ -39,13 +47,14 @@ def check_grads(
     """Raises AssertionError unless the derivatives of `f` at `args` match central differences.
 
     Each argument is moved by `eps` along a random direction, which is the same at every call. The
-    default tolerances suit the narrowest float among the arguments and results.
+    default tolerances suit the narrowest float among the arguments and results. Above order 1, the
+    derivatives that `modes` give are checked in their turn, through nested transforms.
     """
     check_callable(f)
     if not isinstance(args, tuple | list):
         raise TypeError("check_grads takes a tuple of arguments")
-    if order not in (1,):
-        raise ValueError(f"order must be 1, not {order!r}")
+    if type(order) is not int or order < 1:
+        raise ValueError(f"order must be 1 or more, not {order!r}")
     if isinstance(modes, str) or not modes or not set(modes) <= _MODES.keys():
         raise ValueError(f"modes must be a tuple with 'fwd', 'rev' or both, not {modes!r}")
     args = tuple(args)
@@ -58,7 +67,44 @@ def check_grads(
     default = _FOR_SINGLES if is_single else _FOR_DOUBLES
     given = zip((eps, atol, rtol), default, strict=True)
     checker = _Checker(f, args, _Tolerance(*(d if g is None else g for g, d in given)))
-    checker.check_first(result, modes)
+    checker.check(f, title(f), order, modes)
+
+
+def _weighed(function: Callable[..., Any], *args: Any) -> Any:
+    """A sum of all the floats that the function returns, each with a weight of its own."""
+    return jit(_weighed)(function, *args)
+
+
+@intrinsic(_weighed, splits_unions=False)
+def _compile_weighed(f: Frame, function: Value, *args: Value) -> Value:
+    result = f.call(function, args)
+    trees.require_tree(f, result.type, "check_grads of a higher order for a result")
+    total, phase = f.op("var 0.0"), f.op("var 0.0")
+
+    def weigh(f: Frame, number: Value) -> Value:
+        if numbers.scalar(number).is_float:
+            angle = f.op(f"add {f.op(f'read {phase}')}, 1.0")
+            term = f.op(f"mul {f.op(f'sin {angle}')}, {cast(f, number, FLOAT)}")
+            before = f.op(f"read {total}")
+            f.line(f"write {total}, {f.op(f'add {before}, {term}')}")
+            f.line(f"write {phase}, {angle}")
+        return number
+
+    trees.rebuild(f, result, weigh)
+    return f.emit(FLOAT, f"read {total}")
+
+
+def _along(function: Callable[..., Any], tangents: tuple[Any, ...], *args: Any) -> Any:
+    return jvp(function, args, tangents)[1]
+
+
+@intrinsic(_along, splits_unions=False)
+def _compile_along(f: Frame, function: Value, tangents: Value, *args: Value) -> Value:
+    return cases(
+        f,
+        f.call(static(jvp), [function, f.struct(tuple, args), tangents]),
+        lambda pair: f.parts(pair)[1],
+    )
 
 
 def _is_float(leaf: object) -> bool:
@@ -73,7 +119,7 @@ def _flat(value: Any) -> Vector:
     return np.concatenate([np.zeros(0), *map(np.ravel, _floats(value))])
 
 
-def _like(value: Any, numbers: Vector, is_derivative: bool = False) -> Any:
+def _like(value: Any, floats: Vector, is_derivative: bool = False) -> Any:
     """A copy of `value` with these floats. In a derivative, its other leaves are None."""
     start = 0
 
@@ -81,7 +127,7 @@ def _like(value: Any, numbers: Vector, is_derivative: bool = False) -> Any:
         nonlocal start
         if not _is_float(leaf):
             return None if is_derivative else stop_gradient(leaf)
-        part, start = numbers[start : start + np.size(leaf)], start + np.size(leaf)
+        part, start = floats[start : start + np.size(leaf)], start + np.size(leaf)
         if type(leaf) in FLOATS:
             return type(leaf)(part[0])
         array = np.empty_like(leaf)
@@ -93,9 +139,22 @@ def _like(value: Any, numbers: Vector, is_derivative: bool = False) -> Any:
 
 class _Checker:
     def __init__(self, f: Callable[..., Any], args: tuple[Any, ...], tolerance: _Tolerance) -> None:
-        self._f, self._args, self._tolerance = f, args, tolerance
+        self._args, self._tolerance = args, tolerance
+        self._names = parameter_names(f, len(args))
         self._point = _flat(args)
         self._random = np.random.default_rng(0)
+
+    def check(self, f: Callable[..., Any], subject: str, order: int, modes: Sequence[str]) -> None:
+        """A higher order is checked as the derivative of each mode's derivative."""
+        self._check_first(f, subject, modes)
+        moving = tuple(i for i, each in enumerate(self._args) if _floats(each))
+        for mode in modes if order > 1 else ():
+            derived = grad(functools.partial(_weighed, f), moving)
+            if mode == "fwd":
+                along = _like(self._args, self._random.standard_normal(self._point.size))
+                tangents = tuple(each if i in moving else None for i, each in enumerate(along))
+                derived = functools.partial(_along, f, tangents)
+            self.check(derived, f"the {_MODES[mode]} derivative of {subject}", order - 1, modes)
 
     def _at(self, point: Vector) -> tuple[Any, ...]:
         """New arguments, since the function may write to them."""
@@ -104,50 +163,48 @@ class _Checker:
 
     def _directions(self) -> Iterator[tuple[str, Vector]]:
         """One for each argument that holds floats, with its name."""
-        positions = _like(self._args, np.arange(self._point.size, dtype=float))
-        owners = {id(leaf): i for i, arg in enumerate(positions) for leaf in _floats(arg)}
-        owner = np.concatenate([np.full(np.size(x), owners[id(x)]) for x in _floats(positions)])
-        for i, name in enumerate(parameter_names(self._f, len(self._args))):
+        copy = self._at(self._point)  # in which no two floats are one object
+        owners = {id(leaf): i for i, argument in enumerate(copy) for leaf in _floats(argument)}
+        owner = np.concatenate([np.full(np.size(x), owners[id(x)]) for x in _floats(copy)])
+        for i, name in enumerate(self._names):
             if np.any(owner == i):
                 yield name, np.where(owner == i, self._random.standard_normal(owner.size), 0.0)
 
-    def _slope(self, function: Callable[..., Any], direction: Vector) -> Vector:
+    def _slope(self, f: Callable[..., Any], direction: Vector) -> Vector:
         step = self._tolerance.eps * direction
-        above, below = (
-            _flat(stop_gradient(function(*self._at(self._point + each)))) for each in (step, -step)
-        )
+        above, below = (_flat(stop_gradient(f(*self._at(self._point + s)))) for s in (step, -step))
         return (above - below) / (2 * self._tolerance.eps)
 
     def _compare(self, what: str, found: Vector, due: Vector, source: str, size: Any = 0.0) -> None:
         """`size` is that of the terms which were summed, if that is more than their sum's."""
         _, atol, rtol = self._tolerance
         if found.shape != due.shape:
-            raise AssertionError(
-                f"{what} of {title(self._f)} has {found.size} float(s), but {source} {due.size}"
-            )
+            raise AssertionError(f"{what} has {found.size} float(s), but {source} {due.size}")
         with np.errstate(invalid="ignore"):
             is_near = abs(found - due) <= atol + rtol * np.maximum(abs(due), size)
         for i in np.flatnonzero(~((is_near & np.isfinite(due)) | (found == due)))[:1]:
             raise AssertionError(
-                f"{what} of {title(self._f)} is {found[i]:.8g}, but {source} {due[i]:.8g} "
+                f"{what} is {found[i]:.8g}, but {source} {due[i]:.8g} "
                 f"(atol={atol:g}, rtol={rtol:g})"
             )
 
-    def check_first(self, result: Any, modes: Sequence[str]) -> None:
-        value, differences = _flat(result), "finite differences give"
+    def _check_first(self, f: Callable[..., Any], subject: str, modes: Sequence[str]) -> None:
+        # A result is copied so that an array which it holds twice counts twice.
+        result = stop_gradient(f(*self._at(self._point)))
+        value, plain, differences = _flat(result), "a plain call gives", "finite differences give"
         weights = self._random.standard_normal(value.size)
         if "rev" in modes:
-            found, pullback = vjp(self._f, *self._at(self._point))
+            found, pullback = vjp(f, *self._at(self._point))
             found = _flat(stop_gradient(found))
-            self._compare("in reverse mode the result", found, value, "plain Python gives")
+            self._compare(f"in reverse mode the result of {subject}", found, value, plain)
             gradient = _flat(pullback(_like(result, weights, True)))
         for name, direction in self._directions():
-            slope = self._slope(self._f, direction)
-            what = f"the derivative along a random direction in `{name}`"
+            slope = self._slope(f, direction)
+            what = f"the derivative of {subject} along a random direction in `{name}`"
             if "fwd" in modes:
-                outcome = jvp(self._f, self._at(self._point), _like(self._args, direction, True))
+                outcome = jvp(f, self._at(self._point), _like(self._args, direction, True))
                 found, tangent = (_flat(stop_gradient(each)) for each in outcome)
-                self._compare("in forward mode the result", found, value, "plain Python gives")
+                self._compare(f"in forward mode the result of {subject}", found, value, plain)
                 self._compare(f"in forward mode {what}", tangent, slope, differences)
             if "rev" in modes:
                 pair = np.atleast_1d(gradient @ direction, weights @ slope)
