@@ -98,6 +98,13 @@ def test_a_rule_takes_constants_aliases_and_failures(square):
     assert_allclose(gradient[0], 20.0 * x * [2.0, 10.0])
 
 
+@both
+@pytest.mark.parametrize("size", [2, 9])
+def test_a_jacobian_follows_the_rule_whatever_its_shape(square, size):
+    x = np.arange(1.0, size + 1)
+    assert_allclose(adjoin.jacobian(square)(x), np.diag(20.0 * x))
+
+
 def test_a_result_is_a_copy_in_every_mode():
     same = adjoin.custom_vjp(lambda x: x)
     same.defvjp(lambda x: (x, None), lambda _, g: (scaled(g, 10.0),))

@@ -127,10 +127,11 @@ class _Jacobian:
         columns = _size(self.inputs)
         if isinstance(self._call.result_type, Scalar) and columns > 1:
             return self._by_rows(1)
-        if is_square or columns <= _WIDTHS[-1]:
+        needs_rows = self._call.compiled.program.has_reverse_rules
+        if is_square or (columns <= _WIDTHS[-1] and not needs_rows):
             return self._by_columns(columns)
         rows = _size(self._next_call(is_last=False).primal(self._flags)[0])
-        return self._by_columns(columns) if columns <= rows else self._by_rows(rows)
+        return self._by_rows(rows) if needs_rows or rows < columns else self._by_columns(columns)
 
     def _next_call(self, is_last: bool) -> Call:
         if self._saved:

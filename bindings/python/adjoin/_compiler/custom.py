@@ -171,6 +171,7 @@ class _Rule:
         instance.text = ""
         self._write("", 0, lambda _: False, self._body)
         if self._kind.rule == "defvjp":
+            self._program.has_reverse_rules = True
             self._write("augmented", 1, self._has_shadow, self._augmented)
         elif self._kind.rule:
             self._write("forward", min(1, len(self._functions) - 1), lambda _: True, self._forward)

@@ -67,6 +67,7 @@ class Manifest:
     spans: dict[tuple[str, int, int], int]
     stores: bool
     uses_outside_strings: bool
+    has_reverse_rules: bool  # which forward mode would pass over
     # Filled by the runtime: each field with its type and offset, and the record's size.
     offsets: dict[Record, tuple[list[tuple[Any, Type, int]], int]] = field(default_factory=dict)
 

@@ -73,7 +73,7 @@ class Program:
         self.quotes = Quotes()
         self.function_names: dict[tuple[str, int], str] = {}  # by file and line
         self.spans: dict[tuple[str, int, int], int] = {}  # where refused code ends in its line
-        self.stores = self.catches = self.uses_outside_strings = False
+        self.stores = self.catches = self.uses_outside_strings = self.has_reverse_rules = False
         # Whether a blurred number is divided or raised to a power, and whether the error that
         # Python might have raised there could be caught.
         self.blurs_an_error = self.catches_arithmetic = False
@@ -180,6 +180,7 @@ class Program:
             spans=self.spans,
             stores=self.stores,
             uses_outside_strings=self.uses_outside_strings,
+            has_reverse_rules=self.has_reverse_rules,
         )
 
     def declare_layouts(self, functions: str) -> tuple[str, dict[str, str]]:
