@@ -11,6 +11,15 @@ namespace {
 
 bool is_marked_test(const Op& op) { return op.is(Opcode::ne) && op.has(Flag::derived); }
 
+// Of an operation that does not say which.
+bool may_write_operands(const Op& op) {
+  const bool is_known = op.has(Flag::reads) || is_atomic(op.code) || op.is(Opcode::call) ||
+                        op.is(Opcode::check_shadow) || op.is(Opcode::make_zero) ||
+                        op.is(Opcode::survey) ||
+                        (op.code >= Opcode::push && op.code <= Opcode::private_shadow);
+  return op.effect() == Effect::opaque && !is_known;
+}
+
 }  // namespace
 
 bool asks_of_structure(const Op& op) {
@@ -96,8 +105,7 @@ void WideValues::spread() {
 
 // A rule may keep derivatives in memory that is no shadow. Each lane then needs its own.
 void WideValues::widen_targets(const Op& op) {
-  const bool is_unseen = (op.is(Opcode::foreign) || op.is(Opcode::host)) && !op.has(Flag::reads);
-  if (is_unseen && repeats(op)) {
+  if (may_write_operands(op) && repeats(op)) {
     // It may write any of them, and a primal must be written once.
     for (const Value* operand : op.operands) {
       if (operand->type.is_reference()) written_.emplace_back(operand, &op);

@@ -157,7 +157,8 @@ class _Jacobian:
         return batch.Batch(call, zeros), shadows
 
     def _by_columns(self, count: int) -> tuple[Any, Any, Any]:
-        width, columns = self._width(count, Mode.FORWARD, self._flags), []
+        width = self._width(count, Mode.FORWARD, self._flags)
+        columns: list[Any] = []
         for first in range(0, max(count, 1), width):
             lanes, shadows = self._lanes(self._next_call(first + width >= count), width)
             for index, own in enumerate(shadows, first):
@@ -167,7 +168,8 @@ class _Jacobian:
         return np.stack(columns, axis=1)[:, :count], result, aux
 
     def _by_rows(self, count: int) -> tuple[Any, Any, Any]:
-        flags, rows = self._flags | DISPOSABLE_SHADOWS, []
+        flags = self._flags | DISPOSABLE_SHADOWS
+        rows: list[Any] = []
         width = self._width(count, Mode.AUGMENTED, flags)
         lanes, zeros = self._lanes(self._next_call(is_last=True), width)
         recordings = lanes.augmented(flags, self._wanted, zeros, True)
