@@ -11,6 +11,7 @@ def test_every_benchmark_gives_the_right_gradient():
     command = [sys.executable, RUN, "--size=small", "--seconds=0", "--rounds=1"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=900, check=False)
     assert done.returncode == 0, done.stderr
+    assert "| higher order " in done.stdout
     for row in ("gmm", "trace_ab", "geometric mean", "boxes its result", "first call", "chain"):
         assert f"| {row} " in done.stdout
     assert "| pair_energy " in done.stdout
