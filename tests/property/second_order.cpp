@@ -135,7 +135,7 @@ Outcome run_autodiff(const ir::Module& module, const ir::Op& op, const Data& ope
   inner.dynamic = [](const ir::Op&, const Data&) -> Outcome {
     return {.failure = ir::interpreter::Failure{.cause = ir::interpreter::Cause::unsupported}};
   };
-  const Outcome outcome = interpret(derivative.module, derivative.entry, parts, heap, inner);
+  Outcome outcome = interpret(derivative.module, derivative.entry, parts, heap, inner);
   if (outcome.failure) return outcome;
   Data results;
   std::span<const Datum> rest = outcome.results;
