@@ -31,12 +31,40 @@ Effects::Effects(const Module& module, const Boundary& boundary)
   for (const auto& fn : module.functions) {
     functions_[fn.get()] = std::make_unique<FunctionEffects>(*this, *fn);
   }
+  compare_chunk_parameters();
 }
 
 Effects::~Effects() = default;
 
 const Summary& Effects::summary(const Op& call) const {
   return summaries_.at(module_.find(call.symbol));
+}
+
+// Only `parallel` operations run a chunk, so what holds at each of them holds inside it.
+void Effects::compare_chunk_parameters() {
+  decltype(are_distinct_) found;
+  for (const auto& fn : module_.functions) {
+    walk(fn->body, [&](const Op& op) {
+      if (!op.is(Opcode::parallel)) return;
+      std::vector<std::pair<const Value*, const Value*>> earlier;
+      for_each_handover(module_, op, [&](const Value* given, const Value* taken) {
+        if (taken->op != nullptr || !taken->type.is_reference()) return;
+        const Roots& roots = origins.of(taken);
+        for (const auto& [other_given, other] : earlier) {
+          if (std::ranges::find_first_of(roots, origins.of(other)) == roots.end()) continue;
+          bool& always = found.emplace(std::minmax(taken, other), true).first->second;
+          always = always && in(*fn).are_distinct(given, other_given);
+        }
+        earlier.emplace_back(given, taken);
+      });
+    });
+  }
+  are_distinct_ = std::move(found);
+}
+
+bool Effects::are_distinct_parameters(const Value* a, const Value* b) const {
+  const auto found = are_distinct_.find(std::minmax(a, b));
+  return found != are_distinct_.end() && found->second;
 }
 
 void Effects::find_confined() {
@@ -213,8 +241,12 @@ bool FunctionEffects::may_share(const Op& access, const Op& other, const Op& sco
   if (std::ranges::find_first_of(places, origins_.touched(other)) == places.end()) return false;
   const Value* a = access.operands.front();
   const Value* b = other.operands.front();
+  return nesting.defines(scope, *a) || nesting.defines(scope, *b) || !are_distinct(a, b);
+}
+
+bool FunctionEffects::are_distinct(const Value* a, const Value* b) const {
   Pairs assumed;
-  return nesting.defines(scope, *a) || nesting.defines(scope, *b) || !are_distinct(a, b, assumed);
+  return are_distinct(a, b, assumed);
 }
 
 // By induction: a pair that is met again may be taken to be distinct.
@@ -223,6 +255,7 @@ bool FunctionEffects::are_distinct(const Value* a, const Value* b, Pairs& assume
   const Roots& roots = origins_.of(a);
   const auto is_shared = [&](RootId root) { return std::ranges::binary_search(roots, root); };
   if (std::ranges::none_of(origins_.of(b), is_shared)) return true;
+  if (module_.are_distinct_parameters(a, b)) return true;
   // Memory that was just allocated is not what an earlier value refers to.
   for (const auto& [fresh, older] : {std::pair(a, b), std::pair(b, a)}) {
     if (fresh->op == nullptr || fresh->op->effect() != Effect::allocates) continue;

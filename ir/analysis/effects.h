@@ -51,11 +51,15 @@ class Effects {
   // Whether a root is an array that is only loaded from and stored to, by the name that `alloc`
   // gave.
   [[nodiscard]] bool is_confined(RootId root) const { return is_confined_[root]; }
+  // Whether two parameters of a parallel loop's chunk, which have a root in common, never refer to
+  // the same memory.
+  [[nodiscard]] bool are_distinct_parameters(const Value* a, const Value* b) const;
 
  private:
   void find_confined();
   void summarise();
   void find_volatile(const Boundary& boundary);
+  void compare_chunk_parameters();
 
   const Module& module_;
   std::vector<bool> is_written_;
@@ -63,6 +67,7 @@ class Effects {
   std::vector<bool> is_confined_;
   bool writes_world_ = false;
   std::map<const Function*, Summary> summaries_;
+  std::map<std::pair<const Value*, const Value*>, bool> are_distinct_;
   std::map<const Function*, std::unique_ptr<FunctionEffects>> functions_;
 };
 
@@ -84,6 +89,8 @@ class FunctionEffects {
   [[nodiscard]] bool is_written_during(const Op& access, const Op& scope) const;
   // Whether two accesses in one run of `scope` can touch the same array or object.
   [[nodiscard]] bool may_share(const Op& access, const Op& other, const Op& scope) const;
+  // Whether two references that are both visible at some point differ there.
+  [[nodiscard]] bool are_distinct(const Value* a, const Value* b) const;
   // The positions that can run after `from` and before the next `to`, which it dominates.
   [[nodiscard]] Span between(const Op& from, const Op& to) const;
 
