@@ -665,6 +665,37 @@ def test_with_other_numbers_of_threads(threads, tmp_path_factory):
     assert done.returncode == 0, done.stdout
 
 
+def test_every_way_out_of_a_with_releases_the_lock():
+    def step(x, i, lock):
+        with lock:
+            if i == 4:
+                return 2.0 * x[i]
+            return x[i] * x[2 * i]
+
+    def leaves(x, lock):
+        total = 0.0
+        for i in range(9):
+            with lock:
+                if i == 1:
+                    continue
+                if i == 6:
+                    break
+            total += step(x, i, lock)
+        with lock:
+            return total
+
+    def catches(x, lock):
+        total = step(x, 0, lock)
+        try:
+            return leaves(x, lock)
+        except IndexError:
+            return total * step(x, 1, lock)
+
+    for x in (rand(11), rand(5)):
+        assert_like_python(leaves, x, threading.Lock())
+        assert_like_python(catches, x, threading.Lock())
+
+
 def test_trying_a_lock_sees_who_holds_it():
     def attempt(lock):
         first = lock.acquire(False)

@@ -28,6 +28,8 @@ from adjoin._errors import UnsupportedError
 
 
 def try_statement(f: Frame, node: ast.Try) -> None:
+    f.program.changed |= f.program.assumes_no_try and not f.program.has_try
+    f.program.has_try = True
     if not node.finalbody:
         _try_except(f, node)
     elif node.handlers:

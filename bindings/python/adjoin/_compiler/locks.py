@@ -7,14 +7,15 @@ is Adjoin's own. That is always re-entrant, so for a Lock a second cell says whe
 import ast
 import functools
 import threading
-from collections.abc import Sequence
-from typing import Final
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Final, NoReturn
 
 from adjoin._compiler import claims
 from adjoin._compiler.assignments import assign
 from adjoin._compiler.control import Merge, branch, cases
 from adjoin._compiler.expressions import evaluate
-from adjoin._compiler.frame import Frame
+from adjoin._compiler.frame import Frame, Target
 from adjoin._compiler.intrinsics import intrinsic, method
 from adjoin._compiler.kinds import OwnLock
 from adjoin._compiler.liveness import liveness_of
@@ -48,15 +49,45 @@ def _hold(f: Frame, node: ast.With, items: Sequence[ast.withitem]) -> None:
             )
         with claims.scope(f):
             _take(f, lock, waits=True)
+            if not f.program.has_try:
+                _release_at_exits(f, lock, body)
+                return
             finished = Merge(f, liveness_of(f.scope).after[node])
             f.line("try {")
             finished.arm(body)
             f.line("} finally {")
             _release(f, lock)
             f.line("}")
-        finished.close()
+            finished.close()
 
     cases(f, evaluate(f, items[0].context_expr), around)
+
+
+@dataclass(frozen=True)
+class _Releasing:
+    """An exit that leaves a `with`."""
+
+    f: Frame
+    lock: Value
+    onward: Target
+
+    def jump(self, value: Value | None = None) -> NoReturn:
+        _release(self.f, self.lock)
+        self.onward.jump(value)
+
+
+def _release_at_exits(f: Frame, lock: Value, body: Callable[[], None]) -> None:
+    """An error that nothing catches ends the task, which releases the lock. An IR `try` would turn
+    each check in the body into an exit, and keep its loops from vectorising.
+    """
+    f.program.assumes_no_try = True
+    outer = {way: getattr(f, way) for way in ("returns", "breaks", "continues")}
+    vars(f).update({way: _Releasing(f, lock, target) for way, target in outer.items() if target})
+    try:
+        body()
+    finally:
+        vars(f).update(outer)
+    _release(f, lock)
 
 
 def _operation(f: Frame, name: str, lock: Value) -> str:

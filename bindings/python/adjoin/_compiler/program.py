@@ -77,6 +77,8 @@ class Program:
         # Whether a blurred number is divided or raised to a power, and whether the error that
         # Python might have raised there could be caught.
         self.blurs_an_error = self.catches_arithmetic = False
+        # Whether it has a `try`, and whether a `with` has been compiled as if it had none.
+        self.has_try = self.assumes_no_try = False
         self._absorbed = 0  # how many of the scan's facts
         self._names: dict[str, int] = {}
 
