@@ -52,6 +52,7 @@ void ActivityAnalysis::add_edges(const Op& op) {
   if (op.is(Opcode::push) || op.is(Opcode::pop)) add_tape_edges(op);
   if (op.is(Opcode::ne) && op.has(Flag::derived)) shortcuts_.insert(&op);
   dispatches_ |= op.is(Opcode::dynamic);
+  if (op.is(Opcode::kernel)) add_kernel_edges(op);
   if (is_access_or_atomic(op)) {
     if (stores(op)) writes_.push_back(&op);
     const Value* moved = moved_value(op);
@@ -79,6 +80,17 @@ void ActivityAnalysis::add_tape_edges(const Op& op) {
     const std::size_t own = node(values[k]);
     connect(pushes ? own : entry->second, pushes ? entry->second : own);
   }
+}
+
+void ActivityAnalysis::add_kernel_edges(const Op& op) {
+  const std::size_t own = nodes_.size();
+  nodes_.emplace_back();
+  for_each_kernel_place(origins_, op, [&](PlaceId place, Role role) {
+    if (is_differentiated(role)) connect(place, own);
+    if (role != Role::updated) return;
+    connect(own, place);
+    if (origins_.places()[place].root == world) kernels_into_world_.push_back(own);
+  });
 }
 
 void ActivityAnalysis::spread(std::vector<std::size_t> from, bool Node::* mark,
@@ -156,6 +168,8 @@ void ActivityAnalysis::find_shadows() {
     }
   }
   // Constant parts of the world can do without shadows as long as no derivative is stored there.
+  for (const std::size_t kernel : kernels_into_world_)
+    world_has_nulls_ &= !nodes_[kernel].is_varied;
   for (const Op* write : writes_) {
     const Value* moved = moved_value(*write);
     const bool stores_derivative =
@@ -173,6 +187,10 @@ bool ActivityAnalysis::is_active(const Value* value) const {
 bool ActivityAnalysis::touches_active(const Op& access) const {
   return moved_value(access)->type.is_float() &&
          std::ranges::any_of(origins_.touched(access), [&](PlaceId p) { return is_active(p); });
+}
+
+bool ActivityAnalysis::holds_active(const Value* array) const {
+  return std::ranges::any_of(origins_.numbers(array), [&](PlaceId p) { return is_active(p); });
 }
 
 bool ActivityAnalysis::reaches(const Value* value, const std::vector<bool>& given,

@@ -35,6 +35,8 @@ class ActivityAnalysis {
   [[nodiscard]] bool is_active(ir::PlaceId place) const { return nodes_[place].is_active(); }
   // Whether an access moves a float to or from an active place.
   [[nodiscard]] bool touches_active(const ir::Op& access) const;
+  // Of a kernel's operand: whether its elements can be active.
+  [[nodiscard]] bool holds_active(const ir::Value* array) const;
   // Of a reference: whether it can reach varied memory.
   [[nodiscard]] bool is_varied(const ir::Value* value) const;
   [[nodiscard]] bool is_useful(const ir::Value* value) const;
@@ -64,6 +66,7 @@ class ActivityAnalysis {
   void connect(std::size_t from, std::size_t to);
   void add_edges(const ir::Op& op);
   void add_tape_edges(const ir::Op& op);
+  void add_kernel_edges(const ir::Op& op);
   void spread(std::vector<std::size_t> from, bool Node::* mark,
               std::vector<std::size_t> Node::* edges);
   void seed(const ir::Function& entry, const EntryActivity& activity);
@@ -84,6 +87,7 @@ class ActivityAnalysis {
   // Each tie, with the call of its rule, which is the last passive one before it.
   std::vector<std::pair<const ir::Op*, const ir::Op*>> ties_;
   const ir::Op* passive_call_ = nullptr;
+  std::vector<std::size_t> kernels_into_world_;  // their nodes
   // For each root.
   std::vector<bool> is_given_;    // it comes with a shadow
   std::vector<bool> is_visible_;  // its shadow reaches the caller

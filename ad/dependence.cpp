@@ -97,6 +97,9 @@ bool keeps_derivatives_to_itself(const Primal& primal, Op& op, int end) {
   walk(op, [&](const Op& inner) {
     if (!primal.is_original(inner) || primal.nesting.is_doomed(inner)) return;
     dispatches |= inner.is(Opcode::dynamic) || takes_turns(inner) || ties_memory(inner);
+    for_each_kernel_place(primal.origins, inner, [&](PlaceId place, Role role) {
+      (is_written(role) ? written : read).insert(place);
+    });
     if (has_callee(inner.code)) {
       const Summary& summary = primal.module_effects.summary(inner);
       read.insert(summary.reads.begin(), summary.reads.end());
@@ -127,7 +130,7 @@ bool has_independent_iterations(const Primal& primal, const Op& loop) {
   walk(loop.body(), [&](const Op& op) {
     if (!primal.is_original(op) || primal.nesting.is_doomed(op)) return;
     is_plain &= !has_callee(op.code) && !op.is(Opcode::dynamic) && !takes_turns(op) &&
-                !is_atomic(op.code) && op.effect() != Effect::allocates;
+                !is_atomic(op.code) && !op.is(Opcode::kernel) && op.effect() != Effect::allocates;
     if (is_access(op) && primal.activity.touches_active(op)) accesses.push_back(&op);
   });
   if (!is_plain || accesses.size() > max_accesses) return false;

@@ -4,6 +4,7 @@
 
 #include "ad/atomics.h"
 #include "ad/foreign.h"
+#include "ad/kernels.h"
 #include "ir/rewrite.h"
 #include "ir/ties.h"
 #include "rules/partial.h"
@@ -53,6 +54,9 @@ class ForwardSweep::Visitor {
       if (has_callee(op.code) && !is_passive_call(op)) return visit_call(op);
       if (is_atomic(op.code)) return visit_atomic(op, b);
       if (op.is(Opcode::dynamic)) return visit_dynamic(op);
+      if (op.is(Opcode::kernel) && sweep_.tangents_ == Tangents::with) {
+        return forward_kernel(op, activity_, d_, b);
+      }
       if (op.effect() == Effect::writes) return visit_write(op, b);
       for (Value* result : op.results) {
         if (sweep_.has_derivative(result)) d_.set(result, derive(op, result, b));

@@ -37,6 +37,10 @@ class Ordering {
       walk(fn->body, [&](const Op& op) {
         if (op.is(Opcode::parallel) && !keeps_chunks_apart(op))
           found.insert(module_.find(op.symbol));
+        for_each_kernel_place(origins_, op, [&](PlaceId place, Role role) {
+          any_writes |= is_written(role) && activity_.is_active(place) &&
+                        concurrency.is_shared(origins_.places()[place].root);
+        });
         any_writes |= is_access_or_atomic(op) && stores(op) && activity_.touches_active(op) &&
                       concurrency.is_shared(op.operands.front());
       });

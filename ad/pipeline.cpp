@@ -51,10 +51,23 @@ void refuse_derived_dispatch(const Module& module) {
   }
 }
 
+void watch_kernel(const Op& op, Builder& b) {
+  const Kernel kernel = Kernel::of(op.symbol);
+  for (std::size_t k = 0; k < kernel.arity(); ++k) {
+    Value* array = op.operands[k];
+    if (!is_written(kernel.role(k)) || array->defined_by(Opcode::alloc) != nullptr) continue;
+    b.for_each_index(b.shape(array), [&](Builder& inside, Values place) {
+      place.insert(place.begin(), array);
+      inside.op(Opcode::watch, place);
+    });
+  }
+}
+
 // In the caller's memory, or in what may be.
 void watch_writes(Function& fn) {
   rebuild_all(fn, fn.body, [&](Op& op, Builder& b) {
     if (op.is(Opcode::dynamic)) op.flags.add(Flag::watched);
+    if (op.is(Opcode::kernel)) watch_kernel(op, b);
     const bool writes = is_access_or_atomic(op) && stores(op);
     const Op* source = writes ? op.operands.front()->op : nullptr;
     if (writes && (source == nullptr || source->effect() != Effect::allocates)) {

@@ -42,21 +42,6 @@ bool may_be_in_use(const Primal& primal, const Op& load) {
   return primal.launcher->effects.is_written(load, primal.launcher->nesting.span(*primal.launch));
 }
 
-bool stays_the_same(const Primal& primal, const FusionPlan& fusion, const Op& load) {
-  const Nesting& nesting = primal.nesting;
-  Span window{nesting.position(load), nesting.end()};
-  for (const Op* outer = nesting.parent(load); outer != nullptr; outer = nesting.parent(*outer)) {
-    if (fusion.is_fused(*outer)) {
-      window.last = nesting.span(*outer).last;
-      break;
-    }
-    if (is_loop(outer->code)) window.first = nesting.position(*outer);
-  }
-  return !primal.effects.is_written(load, window) &&
-         std::ranges::all_of(primal.origins.touched(load),
-                             [&](PlaceId place) { return outlasts_function(primal, place); });
-}
-
 // The loads of one array in one loop that one copy would serve.
 struct Group {
   Footprint footprint;
@@ -107,13 +92,29 @@ Snapshot measure(const Group& group, Builder& b) {
 
 }  // namespace
 
+bool stays_the_same(const Primal& primal, const FusionPlan& fusion, const Op& op,
+                    const std::vector<PlaceId>& places) {
+  const Nesting& nesting = primal.nesting;
+  Span window{nesting.position(op) + 1, nesting.end()};
+  for (const Op* outer = nesting.parent(op); outer != nullptr; outer = nesting.parent(*outer)) {
+    if (fusion.is_fused(*outer)) {
+      window.last = nesting.span(*outer).last;
+      break;
+    }
+    if (is_loop(outer->code)) window.first = nesting.position(*outer);
+  }
+  return std::ranges::all_of(places, [&](PlaceId place) {
+    return !primal.effects.is_written(place, window) && outlasts_function(primal, place);
+  });
+}
+
 Reloads::Reloads(const Primal& primal, const FusionPlan& fusion) {
   std::map<const Op*, std::vector<Group>> groups;
   walk(primal.fn.body, [&](const Op& op) {
     if (op.effect() != Effect::reads || !primal.is_original(op) || primal.nesting.is_doomed(op)) {
       return;
     }
-    is_stable_[&op] = stays_the_same(primal, fusion, op);
+    is_stable_[&op] = stays_the_same(primal, fusion, op, primal.origins.touched(op));
     if (is_stable_[&op] || op.indices().empty() || !op.result()->type.is_scalar()) return;
     if (may_be_in_use(primal, op)) return;
     const std::optional<Footprint> footprint = widest_footprint(primal, fusion, op);

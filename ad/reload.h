@@ -20,6 +20,10 @@ struct Snapshot {
   ir::Values sizes;
 };
 
+// Whether these places are as `op` left them when the reverse sweep reaches it.
+bool stays_the_same(const Primal& primal, const FusionPlan& fusion, const ir::Op& op,
+                    const std::vector<ir::PlaceId>& places);
+
 class Reloads {
  public:
   // Emits the computation of each snapshot's extent.

@@ -5,6 +5,7 @@
 
 #include "ad/atomics.h"
 #include "ad/dependence.h"
+#include "ad/kernels.h"
 #include "ad/zero_fill.h"
 #include "ir/rewrite.h"
 #include "ir/ties.h"
@@ -82,6 +83,7 @@ class ReverseSweep {
   }
 
   ValueMap<bool> fresh_shadows;
+  const ReverseKernels* kernels = nullptr;
 
  private:
   // What the reverse of an operation, with all that is in it, has to do.
@@ -147,6 +149,8 @@ class ReverseSweep {
         reverse_loop(*op, twin, b);
       } else if (op->is(Opcode::with_pullback)) {
         reverse_rule(*op, b);
+      } else if (op->is(Opcode::kernel)) {
+        kernels->reverse(*op, shadows_, twins_, b);
       } else if (is_atomic(op->code)) {
         reverse_atomic(*op, b);
       } else if (op->is(Opcode::cut) || op->is(Opcode::wait)) {
@@ -388,6 +392,7 @@ class ReverseSweep {
 bool needs_reverse(const Op& op, const Primal& primal, bool may_repeat) {
   const ActivityAnalysis& activity = primal.activity;
   if (op.is(Opcode::dynamic) || op.is(Opcode::with_pullback) || takes_turns(op)) return true;
+  if (op.is(Opcode::kernel)) return is_active_kernel(op, activity);
   if (is_atomic(op.code) && stores(op)) return activity.touches_active(op);
   if (op.is(Opcode::accumulate))
     return activity.is_active(op.operands.back()) && activity.touches_active(op);
@@ -406,6 +411,7 @@ Values reverse_function(const Primal& primal, ReverseModule& shared, const Deriv
   const bool may_fuse = shared.may_fuse && primal.timing == Timing::at_once;
   const FusionPlan fusion = may_fuse ? FusionPlan(primal, partials) : FusionPlan();
   const Reloads reloads(primal, fusion);
+  const ReverseKernels kernels(primal, fusion);
   const ReverseRequest request = forward_sweep();
   Function& reverse = request.reverse;
   record_tasks(fn, shared, fusion);
@@ -423,6 +429,7 @@ Values reverse_function(const Primal& primal, ReverseModule& shared, const Deriv
     twins.give(parameter, request.given[k++]);
   }
   ReverseSweep sweep(primal, shared, shadows, partials, fusion, twins, request.tape.reverse);
+  sweep.kernels = &kernels;
   const Values outputs = sweep.run(request);
   pass_tape(fn, shared, request.tape.forward);
   const std::size_t primal_results = reverse.body.yields.size();

@@ -15,7 +15,7 @@ bool is_marked_test(const Op& op) { return op.is(Opcode::ne) && op.has(Flag::der
 bool may_write_operands(const Op& op) {
   const bool is_known = op.has(Flag::reads) || is_atomic(op.code) || op.is(Opcode::call) ||
                         op.is(Opcode::check_shadow) || op.is(Opcode::make_zero) ||
-                        op.is(Opcode::survey) ||
+                        op.is(Opcode::survey) || op.is(Opcode::kernel) ||
                         (op.code >= Opcode::push && op.code <= Opcode::private_shadow);
   return op.effect() == Effect::opaque && !is_known;
 }
@@ -109,6 +109,12 @@ void WideValues::widen_targets(const Op& op) {
     // It may write any of them, and a primal must be written once.
     for (const Value* operand : op.operands) {
       if (operand->type.is_reference()) written_.emplace_back(operand, &op);
+    }
+  }
+  if (op.is(Opcode::kernel) && repeats(op)) {
+    const Kernel kernel = Kernel::of(op.symbol);
+    for (std::size_t k = 0; k < kernel.arity(); ++k) {
+      if (is_written(kernel.role(k))) widen_sources(op.operands[k], &op, true);
     }
   }
   if ((op.effect() != Effect::writes && !is_atomic(op.code)) || !repeats(op)) return;

@@ -16,6 +16,7 @@ from pathlib import Path
 import c_builds
 import enzyme_builds
 from higher_order import print_higher_order
+from matmul import print_matmul
 from measure import Figures, Settings, measure
 from parallel import print_speed_ups
 from python_scaling import print_scaling
@@ -26,6 +27,7 @@ from workloads import WORKLOADS, Workload
 DISK_HIT, DISPATCH, STARTS, PYTHON_SCALING = "disk-hit", "dispatch", "starts", "python-scaling"
 PARALLEL = "parallel"
 HIGHER_ORDER = "higher-order"
+MATMUL = "matmul"
 ENVIRONMENT = {
     "ADJOIN_CACHE": "off",
     "OPENBLAS_NUM_THREADS": "1",
@@ -72,6 +74,7 @@ def main() -> int:
     known = [*(each.name for each in WORKLOADS), DISK_HIT, DISPATCH, STARTS, PYTHON_SCALING]
     known.append(PARALLEL)
     known.append(HIGHER_ORDER)
+    known.append(MATMUL)
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME", help=f"which to run (default: {', '.join(known)})")
@@ -100,6 +103,8 @@ def main() -> int:
         print_speed_ups(options.size, options.seconds, options.rounds)
     if HIGHER_ORDER in names:
         print_higher_order(workloads or WORKLOADS, options.size, options.seconds)
+    if MATMUL in names:
+        print_matmul(options.size, options.seconds)
     if STARTS in names:
         print_starts(workloads or WORKLOADS, options.rounds, options.jax)
     if PYTHON_SCALING in names:

@@ -218,6 +218,8 @@ class Module {
   std::map<std::string, Layout> layouts;
   std::vector<Rule> rules;
   std::vector<Location> locations{1};
+  // While it is parsed: the function made for each text of a library operation.
+  std::map<std::string, std::string> library_instances;
 
   [[nodiscard]] Function* find(const std::string& name) const;
   // Adds an empty function, called `name` or, if that is taken, something like it.

@@ -62,6 +62,7 @@ enum class Effect : std::uint8_t {
   X(set, "set", writes)                       /* "field" object, value */                          \
   X(elements, "elements", view)               /* object */                                         \
   X(isa, "isa", none)                         /* @layout object */                                 \
+  X(kernel, "kernel", opaque)                 /* "name and forms" arrays... */                     \
   X(if_, "if", nested)                        /* condition; regions: then, else */                 \
   X(for_, "for", nested)                      /* low, high, carried...; body(index, carried...) */ \
   X(while_, "while", nested)                  /* carried...; the body yields again, carried... */  \

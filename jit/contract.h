@@ -5,6 +5,7 @@
 // runtime that return an int do the same.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -15,6 +16,7 @@
 #include "gc/tape.h"
 #include "gc/types.h"
 #include "ir/ir.h"
+#include "ir/kernel/kernel.h"
 
 namespace adjoin::jit {
 
@@ -58,6 +60,22 @@ struct Caught {
   std::int64_t code = 0;
   const Site* site = nullptr;
   std::int64_t quoted[ir::max_message_values] = {};
+};
+
+// A `kernel` operation. Each operand is a matrix, already transposed if its form says so.
+struct KernelCall {
+  struct Operand {
+    std::byte* data;
+    std::int64_t rows;
+    std::int64_t columns;
+    std::int64_t down;  // in bytes
+    std::int64_t across;
+  };
+
+  ir::Kernel kernel;
+  std::int64_t element_size;
+  std::int64_t info;  // the result
+  std::array<Operand, ir::max_kernel_operands> operands;
 };
 
 // Runs an entry function on the values in a frame (see Boundary).
@@ -111,6 +129,7 @@ using Run = int (*)(Context* context, std::byte* frame);
   X(alone, void, Context*)                                                                         \
   X(hold, void, Context*, const std::byte*)                                                        \
   X(unhold, void, Context*)                                                                        \
+  X(kernel, int, Context*, const Site*, KernelCall*)                                               \
   X(write_barrier, void, Context*, void*, void*)                                                   \
   X(type_of, void*, const void*)
 // clang-format on

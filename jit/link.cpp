@@ -13,6 +13,7 @@
 
 #include "jit/machine.h"
 #include "jit/symbols.h"
+#include "rules/special.h"
 
 namespace adjoin::jit {
 namespace {
@@ -49,6 +50,7 @@ const void* find_symbol(const Bindings& bindings, llvm::StringRef name) {
   if (name.consume_front(symbols::host_type)) return &type()->host_type;
   if (name.starts_with("__tsan_")) return dlsym(RTLD_DEFAULT, name.str().c_str());
   name.consume_front(symbols::math);
+  if (name.consume_front("own.")) return rules::find_special_function(name);
   return Machine::host().find(name.str());
 }
 

@@ -4,6 +4,10 @@
 #include <cmath>
 #include <numbers>
 
+#include "rules/complex.h"
+#include "rules/library/library.h"
+#include "rules/special.h"
+
 namespace adjoin::rules {
 namespace {
 
@@ -22,6 +26,21 @@ Term square(const Term& x) { return x * x; }
 Term over_squared_norm(const Term& numerator, const Term& a, const Term& b) {
   const Term norm = Term::call("hypot", {a, b});
   return numerator / norm / norm;
+}
+
+// The slope of a Bessel function of either kind.
+Term bessel_slope(std::string_view name, const Term& order, const Term& x) {
+  return 0.5 * (Term::call(name, {order - 1, x}) - Term::call(name, {order + 1, x}));
+}
+
+Term second_wins(const Term& is_better, const Arguments& x) {
+  return Term::apply(ir::Opcode::or_, is_better, differs(x[0], x[0]));
+}
+
+// C's fmax, made to say which zero it gives.
+double larger(double a, double b) {
+  if (a != b) return std::fmax(a, b);
+  return std::signbit(a) ? b : a;
 }
 
 // Each macro is the head of a lambda: over the arguments x, and for a partial, the result y.
@@ -85,6 +104,30 @@ std::vector<ScalarRule> make_rules() {  // NOLINT(*-function-size, *-cognitive-c
      {SLOPE(two_over_sqrt_pi * exp(-square(x[0])))}, {{-1.5}, {0}, {0.4}}},
     {{"erfc", 1, Cost::call, "erfc", VALUE(std::erfc(x[0]))},
      {SLOPE(-two_over_sqrt_pi * exp(-square(x[0])))}, {{-1.5}, {0}, {4}}},
+    {{"exp10", 1, Cost::call, "exp10", VALUE(::exp10(x[0]))},
+     {SLOPE(ln10 * y)}, {{-3}, {1.5}}},
+    {{"lgamma", 1, Cost::call, "own.lgamma", VALUE(special::lgamma(x[0]))},
+     {SLOPE(Term::call("digamma", {x[0]}))}, {{-2.3}, {0.2}, {3}, {50}}},
+    {{"tgamma", 1, Cost::call, "tgamma", VALUE(std::tgamma(x[0]))},
+     {SLOPE(y * Term::call("digamma", {x[0]}))}, {{-1.5}, {0.2}, {6}}},
+    {{"digamma", 1, Cost::call, "own.digamma", VALUE(special::digamma(x[0]))},
+     {SLOPE(Term::call("polygamma", {1.0, x[0]}))}, {{-2.3}, {0.2}, {50}}},
+    {{"polygamma", 2, Cost::call, "own.polygamma", VALUE(special::polygamma(x[0], x[1]))},
+     {nullptr, SLOPE(Term::call("polygamma", {x[0] + 1, x[1]}))}, {{1, 0.7}, {2, -1.4}, {5, 30}}},
+    {{"j0", 1, Cost::call, "j0", VALUE(::j0(x[0]))},
+     {SLOPE(-Term::call("j1", {x[0]}))}, {{-2}, {0.5}, {9}}},
+    {{"j1", 1, Cost::call, "j1", VALUE(::j1(x[0]))},
+     {SLOPE(0.5 * (Term::call("j0", {x[0]}) - Term::call("jn", {2.0, x[0]})))}, {{-3}, {0}, {9}}},
+    {{"jn", 2, Cost::call, "own.jn", VALUE(special::jn(x[0], x[1]))},
+     {nullptr, SLOPE(bessel_slope("jn", x[0], x[1]))}, {{0, 1.5}, {3, -2}, {-2, 7}}},
+    {{"y0", 1, Cost::call, "y0", VALUE(::y0(x[0]))},
+     {SLOPE(-Term::call("y1", {x[0]}))}, {{0.5}, {9}}},
+    {{"y1", 1, Cost::call, "y1", VALUE(::y1(x[0]))},
+     {SLOPE(Term::call("y0", {x[0]}) - y / x[0])}, {{0.5}, {9}}},
+    {{"yn", 2, Cost::call, "own.yn", VALUE(special::yn(x[0], x[1]))},
+     {nullptr, SLOPE(bessel_slope("yn", x[0], x[1]))}, {{0, 1.5}, {3, 2}, {-2, 7}}},
+    {{"round", 1, Cost::instruction, "llvm.round", VALUE(std::round(x[0]))}, {}, {{-2.3}, {0.7}}},
+    {{"logb", 1, Cost::call, "logb", VALUE(std::logb(x[0]))}, {}, {{-2.3}, {0.7}}},
     {{"floor", 1, Cost::instruction, "llvm.floor", VALUE(std::floor(x[0]))}, {}, {{-2.3}, {0.7}}},
     {{"ceil", 1, Cost::instruction, "llvm.ceil", VALUE(std::ceil(x[0]))}, {}, {{-2.3}, {0.7}}},
     {{"trunc", 1, Cost::instruction, "llvm.trunc", VALUE(std::trunc(x[0]))}, {}, {{-2.3}, {0.7}}},
@@ -103,6 +146,19 @@ std::vector<ScalarRule> make_rules() {  // NOLINT(*-function-size, *-cognitive-c
     // The quotient comes from y, because x[0] / x[1] may round across a whole number.
     {{"fmod", 2, Cost::call, "fmod", VALUE(std::fmod(x[0], x[1]))},
      {SLOPE(Term(1)), SLOPE(Term::call("rint", {(y - x[0]) / x[1]}))}, {{5.3, 2}, {-7, 1.5}}},
+    {{"remainder", 2, Cost::call, "remainder", VALUE(std::remainder(x[0], x[1]))},
+     {SLOPE(Term(1)), SLOPE(Term::call("rint", {(y - x[0]) / x[1]}))}, {{5.3, 2}, {-7, 1.5}}},
+    {{"fdim", 2, Cost::call, "fdim", VALUE(std::fdim(x[0], x[1]))},
+     {SLOPE(1, x[0] > x[1]), SLOPE(-1, x[0] > x[1])}, {{3, -1}, {-1, 3}}},
+    // The first operand wins a tie, and a number wins against NaN.
+    {{"fmax", 2, Cost::instruction, "llvm.maximumnum", VALUE(larger(x[0], x[1]))},
+     {SLOPE(1, !second_wins(x[1] > x[0], x)), SLOPE(1, second_wins(x[1] > x[0], x))},
+     {{3, -1}, {-1, 3}}},
+    {{"fmin", 2, Cost::instruction, "llvm.minimumnum", VALUE(-larger(-x[0], -x[1]))},
+     {SLOPE(1, !second_wins(x[1] < x[0], x)), SLOPE(1, second_wins(x[1] < x[0], x))},
+     {{3, -1}, {-1, 3}}},
+    {{"ldexp", 2, Cost::call, "own.ldexp", VALUE(special::ldexp(x[0], x[1]))},
+     {SLOPE(Term::call("ldexp", {1.0, x[1]}))}, {{0.7, 5}, {-3, -2}}},
     {{"copysign", 2, Cost::instruction, "llvm.copysign", VALUE(std::copysign(x[0], x[1]))},
      {SLOPE(sign(x[0]) * sign(x[1]), differs(x[0], 0))}, {{2, -1}, {-2, -1}, {-0.5, 3}}},
     {{"fma", 3, Cost::instruction, "llvm.fma", VALUE(std::fma(x[0], x[1], x[2]))},
@@ -122,7 +178,11 @@ const ScalarRule* find_rule(std::string_view name) {
 
 std::span<const ScalarRule> scalar_rules() {
   // Never destroyed: a host's threads may still compile while the process exits.
-  static const auto* const rules = new std::vector<ScalarRule>(make_rules());
+  static const auto* const rules = [] {
+    auto* all = new std::vector<ScalarRule>(make_rules());
+    std::ranges::copy(complex_part_rules(), std::back_inserter(*all));
+    return all;
+  }();
   return *rules;
 }
 
@@ -130,7 +190,7 @@ const ScalarRule& rule_of(const ir::Primitive& primitive) { return *find_rule(pr
 
 const ir::Primitive* find_primitive(std::string_view name) {
   const ScalarRule* rule = find_rule(name);
-  return rule == nullptr ? nullptr : &rule->primitive;
+  return rule == nullptr ? find_library_operation(name) : &rule->primitive;
 }
 
 }  // namespace adjoin::rules

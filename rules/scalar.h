@@ -23,7 +23,7 @@ std::span<const ScalarRule> scalar_rules();
 
 const ScalarRule& rule_of(const ir::Primitive& primitive);
 
-// An ir::PrimitiveLookup over the table.
+// An ir::PrimitiveLookup over the table and the library.
 const ir::Primitive* find_primitive(std::string_view name);
 
 }  // namespace adjoin::rules

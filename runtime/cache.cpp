@@ -132,6 +132,10 @@ std::shared_ptr<const Code> Cache::link(const Job& job, std::shared_ptr<const Co
     jit::Site& site = code->sites.emplace_back(info, *code);
     if (!info.frame.is_scalar()) site.frame = session_.types.record(info.frame);
     code->site_table.push_back(&site);
+    if (info.opcode == ir::Opcode::kernel && !code->blas) {
+      code->blas =
+          std::make_unique<Blas>(Blas{{session_.functions, 's'}, {session_.functions, 'd'}});
+    }
   }
   std::vector<const gc::TypeInfo*> types;
   for (const jit::TypeUse& use : code->compiled->object.types) {

@@ -13,6 +13,7 @@
 
 #include "gc/failure.h"
 #include "jit/link.h"
+#include "runtime/blas.h"
 #include "runtime/method.h"
 
 namespace adjoin::runtime {
@@ -64,6 +65,7 @@ struct Code : std::enable_shared_from_this<Code> {
   std::deque<jit::Site> sites;
   std::vector<const jit::Site*> site_table;
   jit::Library library;
+  std::unique_ptr<const Blas> blas;  // if it has kernels
   bool is_dynamic_target = false;
 
  private:

@@ -10,6 +10,7 @@
 #include "runtime/call.h"
 #include "runtime/inner_shadows.h"
 #include "runtime/invoke.h"
+#include "runtime/kernels.h"
 #include "runtime/tasks/routines.h"
 #include "runtime/tasks/team.h"
 
@@ -208,6 +209,12 @@ const jit::Target* dispatch(Context* context, const Site* site, void* const* ope
   return target != nullptr ? target : dispatch_slowly(call, site, operands, results);
 }
 
+int kernel(Context* context, const Site* site, jit::KernelCall* operation) noexcept {
+  return attempt(context, site, [&](Call& call) {
+    call.fuel -= std::min(call.fuel, run_kernel(*operation, *site->code->blas));
+  });
+}
+
 void write_barrier(Context* context, void* parent, void* child) noexcept {
   const Call& call = call_of(context);
   call.session.collector->write_barrier(call.host, parent, child);
@@ -232,6 +239,7 @@ jit::Routines routines_of(const Session& session) {
                          .safepoint = safepoint,
                          .host = host,
                          .dispatch = dispatch,
+                         .kernel = kernel,
                          .write_barrier = write_barrier,
                          .type_of = session.hooks.type_of};
   add_task_routines(routines);

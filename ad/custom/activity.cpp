@@ -35,6 +35,9 @@ std::vector<bool> written_by(const std::string& name, const Module& module,
         pending.push_back(op.symbol);
       }
       if (writes_world(op)) is_written[world] = true;
+      for_each_kernel_place(origins, op, [&](PlaceId place, Role role) {
+        if (ir::is_written(role)) is_written[origins.places()[place].root] = true;
+      });
       if (op.effect() != Effect::writes && !writes_foreign(op)) return;
       for (const PlaceId place : origins.touched(op)) {
         is_written[origins.places()[place].root] = true;

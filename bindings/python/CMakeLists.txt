@@ -7,10 +7,10 @@ execute_process(
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(adjoin_python NB_SUPPRESS_WARNINGS NOMINSIZE
-  native/arrays.cpp native/cache.cpp native/locks.cpp native/module.cpp native/session.cpp
-  native/thunk.cpp)
+  native/arrays.cpp native/blas.cpp native/cache.cpp native/locks.cpp native/module.cpp
+  native/session.cpp native/thunk.cpp)
 target_include_directories(adjoin_python PRIVATE ${PROJECT_SOURCE_DIR}/abi)
-target_link_libraries(adjoin_python PRIVATE adjoin Python::NumPy)
+target_link_libraries(adjoin_python PRIVATE adjoin Python::NumPy ${CMAKE_DL_LIBS})
 set_target_properties(adjoin_python PROPERTIES
   OUTPUT_NAME _adjoin
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python

@@ -105,6 +105,10 @@ void Effects::summarise() {
           if (writes_foreign(op)) is_written_[*own.writes.insert(place).first] = true;
         }
       }
+      for_each_kernel_place(origins, op, [&](PlaceId place, Role role) {
+        own.reads.insert(place);
+        if (is_written(role)) is_written_[*own.writes.insert(place).first] = true;
+      });
       own.has_barrier |= is_barrier(op);
       own.is_ordered |= takes_turns(op);
       if (!is_access_or_atomic(op)) return;
@@ -162,6 +166,7 @@ void Effects::find_volatile(const Boundary& boundary) {
       }
     };
     if (has_callee(op.code)) note(summary(op).reads);
+    for_each_kernel_place(origins, op, [&](PlaceId place, Role) { note(std::array{place}); });
     if (is_access(op)) note(origins.touched(op));
   });
 }
@@ -171,6 +176,10 @@ FunctionEffects::FunctionEffects(const Effects& module, Function& fn)
   walk(fn.body, [&](const Op& op) {
     if (nesting.is_doomed(op)) return;
     if (writes_world(op)) unseen_.push_back(&op);
+    for_each_kernel_place(origins_, op, [&](PlaceId place, Role role) {
+      readers_[place].push_back(&op);
+      if (ir::is_written(role)) writers_[place].push_back(&op);
+    });
     if (is_barrier(op) || (has_callee(op.code) && module.summary(op).has_barrier)) {
       barriers_.push_back(&op);
     }

@@ -133,6 +133,7 @@ class Origins::Solver {
     for_each_handover(module_, op, [&](const Value* from, const Value* to) { flow(from, to); });
     if (is_access_or_atomic(op)) return constrain_access(op);
     if (op.code >= Opcode::foreign && op.code <= Opcode::with_pullback) return constrain_rule(op);
+    if (op.is(Opcode::kernel)) return kernels_.push_back(&op);
     if (op.is(Opcode::spawn) || is_lock(op.code)) {
       // The runtime keeps these, perhaps for longer than their region lasts.
       for (const Value* operand : op.operands) flow(operand, stored_);
@@ -234,9 +235,16 @@ class Origins::Solver {
     return entry->second;
   }
 
-  // C functions and rules can use memory that no access names, which needs a place all the same.
+  // C functions, kernels and rules can use memory that no access names, which needs a place all the
+  // same.
   void publish_unseen_numbers() {
     for (RootId root = 0; has_ties_ && root < result_.roots_.size(); ++root) numbers_of(root);
+    for (const Op* kernel : kernels_) {
+      for (const Value* array : kernel->operands) {
+        std::vector<PlaceId>& numbers = result_.numbers_[array] = {};
+        for (const RootId root : result_.of(array)) numbers.push_back(numbers_of(root));
+      }
+    }
     for (const Op* call : foreign_calls_) {
       std::vector<PlaceId>& touched = result_.touched_[call];
       for (const Value* operand : call->operands) {
@@ -326,6 +334,7 @@ class Origins::Solver {
   std::vector<const Op*> foreign_calls_;
   std::deque<Node*> pending_;
   std::vector<const Op*> accesses_;
+  std::vector<const Op*> kernels_;
   std::map<std::pair<int, std::string>, RootId> routes_;
   std::map<std::pair<RootId, std::string>, PlaceId> place_ids_;
 };
@@ -343,6 +352,10 @@ const Roots& Origins::of(const Value* reference) const {
 
 const std::vector<PlaceId>& Origins::touched(const Op& access) const {
   return touched_.at(&access);
+}
+
+const std::vector<PlaceId>& Origins::numbers(const Value* array) const {
+  return numbers_.at(array);
 }
 
 void Origins::mark_reachable(const Roots& from, std::vector<bool>& marks) const {

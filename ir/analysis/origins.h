@@ -18,6 +18,7 @@
 #include <vector>
 
 #include "ir/ir.h"
+#include "ir/kernel/kernel.h"
 
 namespace adjoin::ir {
 
@@ -61,6 +62,8 @@ class Origins {
   [[nodiscard]] const Roots& of(const Value* reference) const;
   // The places that an access or an atomic can touch.
   [[nodiscard]] const std::vector<PlaceId>& touched(const Op& access) const;
+  // The places of the elements of an array that a kernel takes.
+  [[nodiscard]] const std::vector<PlaceId>& numbers(const Value* array) const;
   // Marks `from`, and all roots that can be reached through them.
   void mark_reachable(const Roots& from, std::vector<bool>& marks) const;
 
@@ -76,6 +79,7 @@ class Origins {
   std::vector<Place> places_;
   std::unordered_map<const Value*, Roots> origins_;
   std::unordered_map<const Op*, std::vector<PlaceId>> touched_;
+  std::unordered_map<const Value*, std::vector<PlaceId>> numbers_;
   bool is_open_ = false;
 };
 
@@ -94,6 +98,16 @@ inline bool stores(const Op& access) {
 // The value that one stores, or else loads.
 inline Value* moved_value(const Op& access) {
   return stores(access) ? access.operands.back() : access.result();
+}
+
+// Calls visit(place, role) for all that `op` touches, if it is a kernel.
+template <class Visit>
+void for_each_kernel_place(const Origins& origins, const Op& op, const Visit& visit) {
+  if (!op.is(Opcode::kernel)) return;
+  const Kernel kernel = Kernel::of(op.symbol);
+  for (std::size_t k = 0; k < kernel.arity(); ++k) {
+    for (const PlaceId place : origins.numbers(op.operands[k])) visit(place, kernel.role(k));
+  }
 }
 
 // Whether it runs code that we cannot see, which may write any memory in the world.

@@ -67,6 +67,7 @@ void run_lock(Frame& frame, const Op& op);
 void run_wait(Frame& frame, const Op& op);
 Datum run_view(Frame& frame, const Op& op);
 Datum run_allocation(Frame& frame, const Op& op);
+void run_kernel(Frame& frame, const Op& op);
 void run_tape(Frame& frame, const Op& op);
 
 }  // namespace adjoin::ir::interpreter

@@ -279,6 +279,7 @@ class Interpreter {
       case load: case store: case accumulate: case get: case set: run_access(frame, op); break;
       case push: case pop: case reserve: case take: run_tape(frame, op); break;
       case host: case dynamic: case foreign: case autodiff: run_foreign(frame, op); break;
+      case kernel: run_kernel(frame, op); break;
       case make_zero: run_make_zero(frame, op); break;
       case write: frame.set(op.operands[0], frame.operand(op, 1)); break;
       case check: if (frame.operand(op, 0).integer == 0) throw_failure(frame, op); break;

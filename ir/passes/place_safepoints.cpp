@@ -28,6 +28,11 @@ void visit(Function& fn, Region& region, Value* work, LocationId location) {
 void place_safepoints(Function& fn) {
   bool calls = false;
   walk(fn.body, [&](const Op& op) { calls |= has_callee(op.code) || op.is(Opcode::dynamic); });
+  // A kernel counts its own work, of which there can be too much to wait for the end of a loop.
+  rebuild_all(fn, fn.body, [&](Op& op, Builder& b) {
+    b.append(&op);
+    if (op.is(Opcode::kernel)) b.op(Opcode::safepoint, {fn.integer(1)});
+  });
   visit(fn, fn.body, calls ? fn.integer(1) : nullptr, fn.location);
 }
 

@@ -68,6 +68,8 @@ class TypeReader {
     if (lexer_.peek().is("(")) return Type::tuple(read_members(depth));
     if (lexer_.accept("union")) return Type::union_of(read_members(depth));
     if (lexer_.peek().is(TokenKind::global)) return Type::object(std::string(lexer_.next().name()));
+    if (lexer_.accept("c64")) return Type::tuple({TypeKind::f32, TypeKind::f32});
+    if (lexer_.accept("c128")) return Type::tuple({TypeKind::f64, TypeKind::f64});
     for (const auto& [name, kind] : simple_types) {
       if (lexer_.accept(name)) return kind;
     }

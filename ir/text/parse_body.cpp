@@ -118,8 +118,11 @@ void BodyParser::read_statement(std::vector<Op*>& ops) {
     while (lexer_.accept(",")) names.push_back(&lexer_.expect(TokenKind::value, "a result's name"));
     lexer_.expect("=");
   }
+  const Token& word = lexer_.peek();
   Op& op = *read_opcode();
-  if (op.effect() == Effect::nested) {
+  if (op.primitive != nullptr && op.primitive->write != nullptr) {
+    read_library_use(op, word, start);
+  } else if (op.effect() == Effect::nested) {
     read_nested(op, start);
   } else {
     read_plain(op, start);
@@ -155,6 +158,7 @@ Op* BodyParser::read_opcode() {
     if (op->primitive == nullptr) {
       lexer_.fail(word, "there is no operation `" + std::string(name) + "`");
     }
+    if (op->primitive->write != nullptr) return op;
   }
   while (!rest.empty()) {
     rest.remove_prefix(1);

@@ -73,6 +73,10 @@ class BodyParser {
   void complete_nested(Op& op, std::span<const Ending> endings,
                        std::optional<std::vector<Type>> results);
 
+  // parse_library.cpp
+  void read_library_use(Op& op, const Token& word, const Token& start);
+  const Function& instantiate(const LibraryUse& use, const std::string& source);
+
   // parse_blocks.cpp
   void read_blocks(std::span<const Token* const> parameters);
   void scan_block();

@@ -36,7 +36,7 @@ inline Syntax syntax_of(Opcode code) {
     case isa: return {Hash::none, Head::global};
     case break_: case continue_: case rethrow: return {Hash::none, Head::label};
     case check: case fail: case site: return {Hash::number, Head::string};
-    case unsupported: case check_shadow: case survey: return {Hash::none, Head::string};
+    case unsupported: case check_shadow: case survey: case kernel: return {Hash::none, Head::string};
     case call: case with_pullback: case spawn: case parallel: case autodiff:
       return {Hash::none, Head::global, Operands::parenthesised};
     case dynamic: case host: case foreign: return {Hash::none, Head::string, Operands::parenthesised};

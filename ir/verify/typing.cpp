@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "ir/builder.h"
+#include "ir/kernel/kernel.h"
 #include "ir/survey.h"
 #include "ir/verify/types.h"
 
@@ -170,6 +171,7 @@ class Typing {
   Type infer_new();
   Type infer_field();
   Type infer_elements();
+  Types infer_kernel();
   [[nodiscard]] Types placeholders() const;
   void check_failure();
   Types infer_call();
@@ -235,6 +237,7 @@ Types Typing::infer() {
     case set: operand(infer_field()); return {};
     case elements: return {infer_elements()};
     case isa: static_cast<void>(layout(op_.symbol)); operand(pointers); return {boolean};
+    case kernel: return infer_kernel();
 
     case break_: case continue_: case return_: rest(); return {};
     case rethrow: case unsupported: case unreachable: return {};
@@ -357,6 +360,23 @@ Type Typing::infer_elements() {
   const Layout& of = layout(operand(objects).layout());
   if (!of.array) refuse("needs an object whose layout has `array`, which @" + of.name + " lacks");
   return of.array->type;
+}
+
+Types Typing::infer_kernel() {
+  const std::optional<Kernel> what = Kernel::parse(op_.symbol);
+  if (!what) refuse("names no kernel with a form that suits each operand");
+  for (std::size_t k = 0; k < what->arity(); ++k) {
+    const Type& array = operand(arrays);
+    const bool pivots = is_pivots(what->role(k));
+    const bool is_vector = pivots || (what->kind == KernelKind::eigen && k == 1);
+    const Type element = pivots ? TypeKind::i64 : op_.operands.front()->type.element();
+    const int least = what->can_fail() && !is_vector ? 2 : 1;
+    if (array.element() != element || (!pivots && !element.is_float()) || array.rank() < least ||
+        array.rank() > (is_vector ? 1 : 2)) {
+      refuse("cannot take " + array.text() + " as operand " + std::to_string(k + 1));
+    }
+  }
+  return what->can_fail() ? Types{TypeKind::i64} : Types{};
 }
 
 // The types that the message quotes.

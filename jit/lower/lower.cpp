@@ -102,6 +102,7 @@ void RegionLowering::lower(const ir::Op& op) {
     case load: case store: case accumulate: case get: case set: lower_access(emitter_, op); break;
     case alloc: case new_: lower_allocation(emitter_, op); break;
     case isa: lower_isa(emitter_, op); break;
+    case kernel: lower_kernel(emitter_, op); break;
     case watch: lower_watch(emitter_, op); break;
     case private_shadow: lower_private_shadow(emitter_, op); break;
 

@@ -26,6 +26,9 @@ void lower_private_shadow(Emitter& emitter, const ir::Op& op);
 Parts dense_array(Unit& unit, const ir::Type& type, llvm::Value* owner, llvm::Value* data,
                   const Parts& sizes);
 
+// kernel.cpp
+void lower_kernel(Emitter& emitter, const ir::Op& op);
+
 // stacks.cpp
 void lower_new_tape(Emitter& emitter, const ir::Op& op);
 void lower_push(Emitter& emitter, const ir::Op& op);

@@ -155,6 +155,11 @@ llvm::Value* Unit::math(const ir::Primitive& primitive, llvm::ArrayRef<llvm::Val
     return builder.CreateIntrinsic(llvm::Intrinsic::lookupIntrinsicID(primitive.lowering), {type},
                                    arguments);
   }
+  if (primitive.lowering.starts_with("own.") && type->isFloatTy()) {
+    Parts wide;
+    for (llvm::Value* x : arguments) wide.push_back(builder.CreateFPExt(x, builder.getDoubleTy()));
+    return builder.CreateFPTrunc(math(primitive, wide), type);
+  }
   const std::string name = std::string(primitive.lowering) + (type->isFloatTy() ? "f" : "");
   const std::string hidden = std::string(symbols::math) + name;
   llvm::Function* function = module.getFunction(hidden);

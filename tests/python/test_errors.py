@@ -181,7 +181,7 @@ def kept_iterator(x):
         kept_iterator,
         lambda x: (x * 1j).real,
         lambda x: {1: x}[1],
-        lambda x: math.gamma(x),
+        lambda x: math.nextafter(x, 1.0),
         lambda x: round(x, 2),
         lambda x: adjoin.vjp(math.sin, x)[0],
     ],

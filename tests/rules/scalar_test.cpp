@@ -1,7 +1,4 @@
-// Every row of the table, in both modes, against finite differences; and the values chosen at
-// edges.
-#include "rules/scalar.h"
-
+// The partials that are chosen at edges. table_test.cpp checks the rest.
 #include <doctest/doctest.h>
 
 #include <cmath>
@@ -35,30 +32,26 @@ double tangent(const std::string& body, const Numbers& x, const Numbers& dx) {
   return thunk({x[0], dx[0], x[1], dx[1], x[2], dx[2]})[1];
 }
 
-TEST_CASE("each rule agrees with a central difference, in both modes") {
-  for (const rules::ScalarRule& rule : rules::scalar_rules()) {
-    const auto arity = static_cast<std::size_t>(rule.primitive.arity);
-    const std::string body =
-        "%y = " + std::string(rule.primitive.name) + std::string(" %a, %b, %c", (4 * arity) - 1);
-    REQUIRE(!rule.points.empty());
-    for (const auto& point : rule.points) {
-      const Numbers x(point.begin(), point.end());
-      for (std::size_t k = 0; k < arity; ++k) {
-        const double step = 1e-6 * std::max(std::abs(x[k]), 0.01);
-        const auto at = [&](double change) {
-          Numbers moved = x;
-          moved[k] += change;
-          return rule.primitive.evaluate(std::span(moved).first(arity));
-        };
-        const double slope = (at(step) - at(-step)) / (2 * step);
-        Numbers direction(3);
-        direction[k] = 3;
-        INFO(body, " at ", x[0], ", argument ", k);
-        CHECK(gradient(body, x, -2)[k] == Approx(-2 * slope).epsilon(1e-6).scale(1e-6));
-        CHECK(tangent(body, x, direction) == Approx(3 * slope).epsilon(1e-6).scale(1e-6));
-      }
-    }
+TEST_CASE("each edge has the partials that docs/rules.md gives it") {
+  const double nan = std::nan("");
+  CHECK(gradient("%y = fmax %a, %b", {2, 2, 0}) == Numbers{1, 0, 0});
+  CHECK(gradient("%y = fmin %a, %b", {2, 2, 0}) == Numbers{1, 0, 0});
+  CHECK(gradient("%y = fmin %a, %b", {nan, 2, 0}) == Numbers{0, 1, 0});
+  CHECK(gradient("%y = fmax %a, %b", {2, nan, 0}) == Numbers{1, 0, 0});
+  CHECK(gradient("%y = fdim %a, %b", {2, 2, 0}) == Numbers{0, 0, 0});
+  CHECK(gradient("%y = copysign %a, %b", {0, 2, 0}) == Numbers{0, 0, 0});
+  CHECK(gradient("%y = fmod %a, %b", {6, 2, 0}) == Numbers{1, -3, 0});
+  CHECK(gradient("%y = remainder %a, %b", {7, 2, 0}) == Numbers{1, -4, 0});
+  for (const std::string name : {"sqrt", "cbrt", "log"}) {
+    CHECK(gradient("%y = " + name + " %a", {0, 0, 0})[0] == infinity);
   }
+  for (const std::string name : {"asin", "acosh"}) {
+    CHECK(gradient("%y = " + name + " %a", {1, 0, 0})[0] == infinity);
+  }
+  for (const std::string use : {"atan2 %a, %b", "lgamma %a", "tgamma %a"}) {
+    CHECK(std::isnan(gradient("%y = " + use, {0, 0, 0})[0]));
+  }
+  CHECK(std::isnan(gradient("%y = pow %a, %b", {-3, 2, 0})[1]));
 }
 
 TEST_CASE("at a tie, min and max follow their first operand") {

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cmath>
+#include <complex>
 #include <numbers>
 #include <stdexcept>
 #include <string>
@@ -13,6 +14,30 @@ namespace {
 
 double signum(double x) { return x == 0 ? 0 : std::copysign(1.0, x); }
 double gaussian(double x) { return std::exp(-x * x) / std::sqrt(std::numbers::pi); }
+
+// The n-th derivative of digamma, from the sum that defines it and an integral for its tail.
+double polygamma(int n, double x) {
+  constexpr int terms = 2000;
+  double sum = 0;
+  for (int k = terms - 1; k >= 0; --k) sum += std::pow(x + k, -n - 1);
+  const double end = x + terms - 0.5;
+  sum += (n == 0 ? -std::log(end) : std::pow(end, -n) / n) - ((n + 1) * std::pow(end, -n - 2) / 24);
+  return std::pow(-1, n + 1) * std::tgamma(n + 1) * sum;
+}
+
+double bessel_slope(double (*function)(int, double), double order, double x) {
+  const auto n = static_cast<int>(order);
+  return (n * function(n, x) / x) - function(n + 1, x);
+}
+
+std::complex<double> complex_slope(std::string_view name, std::complex<double> z) {
+  if (name == "csqrt") return std::pow(z, -0.5) / 2.0;
+  if (name == "ctanh") return std::pow(std::cosh(z), -2);
+  if (name == "casinh") return 1.0 / std::cosh(std::asinh(z));
+  if (name == "cacos") return -1.0 / std::sin(std::acos(z));
+  if (name == "catanh") return std::pow(std::cosh(std::atanh(z)), 2);
+  throw std::logic_error("tests/support/slopes.cpp needs the derivative of " + std::string(name));
+}
 
 double unary_slope(std::string_view name, double x) {
   if (name == "abs") return signum(x);
@@ -38,6 +63,14 @@ double unary_slope(std::string_view name, double x) {
   if (name == "atanh") return std::pow(std::cosh(std::atanh(x)), 2);
   if (name == "erf") return 2 * gaussian(x);
   if (name == "erfc") return -2 * gaussian(x);
+  if (name == "exp10") return std::pow(10, x) * std::log(10);
+  if (name == "lgamma") return polygamma(0, x);
+  if (name == "tgamma") return std::tgamma(x) * polygamma(0, x);
+  if (name == "digamma") return polygamma(1, x);
+  if (name == "j0") return jn(-1, x);
+  if (name == "j1") return x == 0 ? 0.5 : bessel_slope(jn, 1, x);
+  if (name == "y0" || name == "y1") return bessel_slope(yn, name == "y0" ? 0 : 1, x);
+  if (name == "round" || name == "logb") return 0;
   if (name == "floor" || name == "ceil" || name == "trunc" || name == "rint") return 0;
   throw std::logic_error("tests/support/slopes.cpp needs the derivative of " + std::string(name));
 }
@@ -51,6 +84,21 @@ std::array<double, 2> binary_slopes(std::string_view name, double a, double b) {
   if (name == "hypot" && squares == 0) return {0, 0};
   if (name == "hypot") return {a / std::sqrt(squares), b / std::sqrt(squares)};
   if (name == "fmod") return {1, -std::trunc(a / b)};
+  if (name == "remainder") return {1, -std::nearbyint(a / b)};
+  if (name == "fdim") return a > b ? std::array{1.0, -1.0} : std::array{0.0, 0.0};
+  if (name == "fmax" || name == "fmin") {
+    const bool is_first = (name == "fmax" ? std::fmax(a, b) : std::fmin(a, b)) == a;
+    return {is_first ? 1.0 : 0.0, is_first ? 0.0 : 1.0};
+  }
+  if (name == "ldexp") return {std::exp2(std::round(b)), 0};
+  if (name == "polygamma") return {0, polygamma(static_cast<int>(a) + 1, b)};
+  if (name == "jn" || name == "yn") return {0, bessel_slope(name == "jn" ? jn : yn, a, b)};
+  if (name.ends_with("_re") || name.ends_with("_im")) {
+    const std::complex<double> along = complex_slope(name.substr(0, name.size() - 3), {a, b});
+    const std::complex<double> up = along * std::complex<double>(0, 1);
+    if (name.ends_with("_re")) return {along.real(), up.real()};
+    return {along.imag(), up.imag()};
+  }
   if (name == "copysign") return {std::signbit(b) ? -signum(a) : signum(a), 0};
   throw std::logic_error("tests/support/slopes.cpp needs the partials of " + std::string(name));
 }

@@ -10,6 +10,7 @@
 #include <string>
 
 #include "arrays.h"
+#include "blas.h"
 #include "cache.h"
 #include "session.h"
 #include "thunk.h"
@@ -104,6 +105,7 @@ bool compare_exchange(std::uintptr_t address, const nb::bytes& expected, const n
 void define(nb::module_& module) {
   nb::set_leak_warnings(false);  // Compiled code is cached for as long as the process lives.
   note_main_thread();
+  find_blas();
   define_failure(module);
   define_arrays(module);
   define_cache(module);

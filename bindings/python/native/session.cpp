@@ -7,6 +7,7 @@
 #include <atomic>
 #include <string>
 
+#include "blas.h"
 #include "locks.h"
 
 namespace adjoin::python {
@@ -67,6 +68,7 @@ adjoin_session* create_session() {
   adjoin_error* error = nullptr;
   const adjoin_status status = adjoin_session_create(&options, &created, &error);
   raise_unless_ok(status, error);
+  bind_blas(created);
   return created;
 }
 

@@ -57,7 +57,7 @@ def _is_fortran(f: Frame, order: Value | None, like: Array | None = None) -> boo
     return name == "F" or (name == "K" and like is not None and like.unit == 0)
 
 
-def _allocate(
+def allocate(
     f: Frame, extents: Sequence[Value], element: Scalar, fortran: bool, zeroed: bool
 ) -> Value:
     rank = len(extents)
@@ -70,7 +70,7 @@ def _of_shape(f: Frame, shape: Value, element: Scalar, fortran: bool, zeroed: bo
     if lists.is_list(shape):
         f.refuse("a shape that is a list", "Use a tuple, whose length gives the rank.")
     extents = f.parts(shape) if is_tuple(shape) else [shape]
-    return all_cases(f, extents, lambda *each: _allocate(f, each, element, fortran, zeroed))
+    return all_cases(f, extents, lambda *each: allocate(f, each, element, fortran, zeroed))
 
 
 def _filled(f: Frame, array: Value, value: Value | None) -> Value:
@@ -89,10 +89,10 @@ def _new(
 def _new_like(
     fill: int | None, f: Frame, a: Value, dtype: Value | None = None, order: Value | None = None
 ) -> Value:
-    a = _asarray(f, a)
+    a = as_array(f, a)
     like = array_type(a)
     element, fortran = _element(f, dtype, like.element), _is_fortran(f, order, like)
-    array = _allocate(f, arrays.shape(f, a), element, fortran, fill == 0)
+    array = allocate(f, arrays.shape(f, a), element, fortran, fill == 0)
     return _filled(f, array, number(fill) if fill else None)
 
 
@@ -161,7 +161,7 @@ def _array(f: Frame, source: Value, /, dtype: Value | None = None) -> Value:
 
 
 @intrinsic(np.asarray, takes_display=True)
-def _asarray(f: Frame, a: Value, dtype: Value | None = None) -> Value:
+def as_array(f: Frame, a: Value, dtype: Value | None = None) -> Value:
     if isinstance(a.type, Array) and _element(f, dtype, a.type.element) is a.type.element:
         return a
     return _array(f, a, dtype)

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, Final
 
-from adjoin._compiler import allocation, arrays, atomics, builtin_functions, numbers  # noqa: F401
+from adjoin._compiler import allocation, arrays, atomics, builtin_functions, linalg, numbers  # noqa: F401
 from adjoin._compiler.calls import FunctionFrame
 from adjoin._compiler.code import Code, Diverged
 from adjoin._compiler.control import cases

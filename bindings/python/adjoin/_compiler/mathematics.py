@@ -205,12 +205,52 @@ def _hypot(f: Frame, *coordinates: Value) -> Value:
     return functools.reduce(functools.partial(_math_binary, "hypot", f), lengths)
 
 
-@intrinsic(math.fmod)
-def _fmod(f: Frame, x: Value, y: Value, /) -> Value:
+def _remainder(name: str, f: Frame, x: Value, y: Value, /) -> Value:
     x, y = _as_float(f, x), _as_float(f, y)
     finite = f.op(f"ne {f.op(f'abs {x}')}, inf")
-    f.check(f.op(f"and {finite}, {f.op(f'ne {y}, 0.0')}"), ValueError, _DOMAIN)
-    return f.emit(FLOAT, f"fmod {x}, {y}")
+    has_nan = f.op(f"or {f.op(f'ne {x}, {x}')}, {f.op(f'ne {y}, {y}')}")
+    inside = f.op(f"and {finite}, {f.op(f'ne {y}, 0.0')}")
+    f.check(f.op(f"or {inside}, {has_nan}"), ValueError, _DOMAIN)
+    return f.emit(FLOAT, f"{name} {x}, {y}")
+
+
+intrinsic(math.fmod)(functools.partial(_remainder, "fmod"))
+intrinsic(math.remainder)(functools.partial(_remainder, "remainder"))
+
+
+def _gamma(name: str, f: Frame, x: Value, /) -> Value:
+    x = _as_float(f, x)
+    regular = f.op(f"or {f.op(f'gt {x}, 0.0')}, {f.op(f'ne {x}, ' + f.op(f'floor {x}'))}")
+    if name == "lgamma":
+        regular = f.op(f"or {regular}, {f.op(f'eq {x}, -inf')}")
+    f.check(regular, ValueError, _DOMAIN)
+    result = f.emit(FLOAT, f"{name} {x}")
+    numbers.check_overflow(f, result, [x], "math range error")
+    return result
+
+
+intrinsic(math.gamma)(functools.partial(_gamma, "tgamma"))
+intrinsic(math.lgamma)(functools.partial(_gamma, "lgamma"))
+
+
+@intrinsic(math.ldexp)
+def _ldexp(f: Frame, x: Value, i: Value, /) -> Value:
+    x, i = _as_float(f, x), as_number(f, i, float_will_do=False)
+    if scalar(i).is_float or not scalar(i).weak:
+        f.fail(TypeError, "Expected an int as second argument to ldexp.")
+    result = f.emit(FLOAT, f"ldexp {x}, {cast(f, i, FLOAT)}")
+    numbers.check_overflow(f, result, [x], "math range error")
+    return result
+
+
+@intrinsic(math.frexp)
+def _frexp(f: Frame, x: Value, /) -> Value:
+    x = _as_float(f, x)
+    power = f.op(f"add {f.op(f'logb {x}')}, 1.0")
+    has_one = f.op(f"lt {f.op(f'abs {power}')}, inf")
+    power = f.op(f"select {has_one}, {power}, 0.0")
+    fraction = f.emit(FLOAT, f"ldexp {x}, {f.op(f'neg {power}')}")
+    return f.struct(tuple, [fraction, f.emit(INT, f"convert {power} : i64")])
 
 
 @intrinsic(math.pow)
@@ -262,6 +302,15 @@ def _numpy_extreme(name: str, f: Frame, x: Value, y: Value, /) -> Value:
 
 intrinsic(np.maximum)(functools.partial(_numpy_extreme, "max"))
 intrinsic(np.minimum)(functools.partial(_numpy_extreme, "min"))
+
+
+def _numpy_extreme_number(name: str, f: Frame, x: Value, y: Value, /) -> Value:
+    x, y = _as_numpy(f, x, y)
+    return f.emit(x.type, f"f{name} {x}, {y}") if scalar(x).is_float else extreme(f, name, x, y)
+
+
+intrinsic(np.fmax)(functools.partial(_numpy_extreme_number, "max"))
+intrinsic(np.fmin)(functools.partial(_numpy_extreme_number, "min"))
 
 
 def extreme(f: Frame, name: str, a: Value, b: Value) -> Value:

@@ -83,6 +83,8 @@ def binary(f: Frame, name: str, left: Value, right: Value, in_place: bool = Fals
 
 
 def _builtin_binary(f: Frame, name: str, a: Value, b: Value, in_place: bool) -> Value:
+    if name == "matmul" and (isinstance(a.type, Array) or isinstance(b.type, Array)):
+        return f.inline(prelude.matrix_product, a, b)
     if name == "mul" and isinstance(a.type, Scalar) and (is_list(b) or is_tuple(b)):
         a, b, in_place = b, a, False
     if name == "add" and is_list(a) and in_place:

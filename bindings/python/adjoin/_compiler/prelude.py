@@ -12,7 +12,7 @@ import numpy as np
 
 from adjoin._compiler.intrinsics import intrinsic, method
 
-# These two are operations of the compiler's, which Python has no way to spell.
+# These are operations of the compiler's, which are here to be called by name.
 
 
 def truncate(items: Any, length: Any) -> None:
@@ -21,6 +21,10 @@ def truncate(items: Any, length: Any) -> None:
 
 def as_dtype(value: Any, array: Any) -> Any:
     return np.asarray(value).astype(array.dtype)[()]
+
+
+def matrix_product(a: Any, b: Any) -> Any:
+    return a @ b
 
 
 # Numbers.
@@ -64,6 +68,23 @@ def isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
     if math.isinf(a) or math.isinf(b):
         return a == b
     return abs(a - b) <= max(rel_tol * max(abs(a), abs(b)), abs_tol)
+
+
+@intrinsic(math.modf, in_prelude=True)
+def modf(x: Any, /) -> Any:
+    x = float(x)
+    whole = float(np.trunc(x))
+    return math.copysign(0.0, x) if math.isinf(x) else float(np.fmod(x, 1.0)), whole
+
+
+@intrinsic(math.dist, in_prelude=True)
+def dist(p: Any, q: Any, /) -> Any:
+    if len(p) != len(q):
+        raise ValueError("both points must have the same number of dimensions")
+    length = 0.0
+    for a, b in zip(p, q):  # noqa: B905
+        length = math.hypot(length, float(a) - float(b))
+    return length
 
 
 @intrinsic(math.factorial, in_prelude=True)
@@ -324,6 +345,22 @@ def only_element(array: Any) -> Any:
     if array.size != 1:
         raise ValueError("can only convert an array of size 1 to a Python scalar")
     return array[(0,) * array.ndim]
+
+
+def transposed(array: Any) -> Any:
+    return array.T
+
+
+def add_product(result: Any, a: Any, b: Any) -> None:
+    """For integers and bools, which BLAS does not have."""
+    if a.ndim == 2:
+        for i in range(len(a)):
+            add_product(result[i, ...], a[i], b)
+    elif b.ndim == 2:
+        add_product(result, b.T, a)
+    else:
+        for k in range(len(a)):
+            result[()] += a[k] * b[k]
 
 
 @intrinsic(np.eye, np.identity, in_prelude=True)
