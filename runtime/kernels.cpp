@@ -37,7 +37,9 @@ const void* by_address(const T& argument) {
 template <class... Arguments>
 void call(const BlasRoutine& routine, const Arguments&... arguments) {
   using Function = void (*)(decltype(by_address(arguments))..., Index, Index, Index, Index);
-  std::bit_cast<Function>(routine.address)(by_address(arguments)..., 1, 1, 1, 1);
+  // NOLINTNEXTLINE(*-const-cast): a function has no const.
+  reinterpret_cast<Function>(const_cast<void*>(routine.address))(by_address(arguments)..., 1, 1, 1,
+                                                                 1);
 }
 
 template <class T>
@@ -91,7 +93,7 @@ class Kernels final : public ir::KernelLoops<T> {
  public:
   explicit Kernels(const BlasRoutines& blas) : blas_(blas) {}
 
- private:
+ protected:
   using Loops = ir::KernelLoops<T>;
   using M = Matrix<T>;
 
@@ -271,6 +273,7 @@ class Kernels final : public ir::KernelLoops<T> {
     return info;
   }
 
+ private:
   const BlasRoutines& blas_;
 };
 

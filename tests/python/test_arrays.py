@@ -201,7 +201,7 @@ def test_gradients_are_aligned_and_never_reused_while_they_live():
         lambda x: np.exp(x)[0],
         lambda x: x[x > 0][0],
         lambda x: x[[0, 1]][0],
-        lambda x: x @ x,
+        lambda x: np.dot(x, 2.0)[0],
     ],
 )
 def test_whole_array_expressions_are_refused(function):
