@@ -349,6 +349,71 @@ def test_a_bound_method_in_the_data_reaches_the_same_gradient():
     assert (gradient[0], gradient[1].w[0]) == (None, 37.0)
 
 
+def _doubled(function):
+    return lambda x: 2 * function(x)
+
+
+class Decay:
+    """Its closures reach it, or its array, in several ways."""
+
+    def __init__(self, k, w):
+        self.k, self.w = k, w
+        pair = 0.5, w
+
+        def step(x):
+            self.k *= x
+
+        self.rate, self.step = _doubled(lambda t: self.k * t), step
+        self.weigh = lambda x, w=w: w[0] * pair[0] * pair[1][1] * x
+
+
+def _decay(model, x):
+    model.step(x)
+    return model.rate(x) * model.weigh(x) + model.k
+
+
+def test_a_closure_in_the_data_reaches_the_same_gradient():
+    def fresh():
+        return Decay(2.0, np.array([3.0, 5.0]))
+
+    def check(gradient):
+        assert_close((gradient.k, gradient.w), (122.0, np.array([80.0, 48.0])))
+
+    check(adjoin.grad(_decay)(fresh(), 2.0))
+    pullback = adjoin.vjp(_decay, fresh(), 2.0)[1]
+    check(pullback(1.0, retain=True)[0])
+    check(pullback(1.0)[0])
+
+    shadow = adjoin.make_zero(model := fresh())
+    adjoin.autodiff(adjoin.Reverse, _decay, adjoin.Duplicated(model, shadow), adjoin.Const(2.0))
+    check(shadow)
+
+    tangent = adjoin.make_zero(model := fresh())
+    tangent.k = tangent.w[0] = 1.0
+    assert adjoin.jvp(_decay, (model, 2.0), (tangent, None))[1] == 202.0
+
+
+def test_a_closure_that_is_itself_an_argument_is_constant():
+    w = np.array([3.0])
+    assert adjoin.vjp(lambda g, v: g() * v[0], lambda: w[0], w)[1](1.0)[1] == 3.0
+
+
+def test_a_capture_that_cannot_share_the_gradient_is_refused():
+    w = np.array([3.0, 5.0])
+    tail, latest = w[1:], w
+
+    def swap():
+        nonlocal latest
+        old, latest = latest, np.zeros(2)
+        return old[0]
+
+    for closure, why in ((lambda: tail[0], "`tail` holds a view"), (swap, "`latest` is assigned")):
+        with pytest.raises(adjoin.UnsupportedError, match=why):
+            adjoin.grad(lambda p: p["g"]() * p["w"][0])({"w": w, "g": closure})
+    with pytest.raises(adjoin.UnsupportedError, match="`w` is shared with a constant"):
+        adjoin.grad(lambda p: p["g"]() * w[0])({"w": w, "g": lambda: w[0]})
+
+
 def test_float32_and_python_floats_share_a_field():
     def accumulate(nodes, x):
         for value in x:

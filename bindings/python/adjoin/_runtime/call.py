@@ -13,6 +13,7 @@ from adjoin._compiler.module import Ending, Raise
 from adjoin._compiler.types import NEVER, Scalar, Type
 from adjoin._errors import AdjoinError
 from adjoin._runtime import cache, failures, memory
+from adjoin._runtime.captures import shadows_of_captures
 from adjoin._runtime.mirror import Mirror
 from adjoin._runtime.plans import ACTIVE, DUPLICATED, RETAIN_TAPE, Mode, Plan, Wanted
 from adjoin._runtime.shadow_mirror import ShadowMirror
@@ -45,6 +46,7 @@ class Call:
         self._heap: _adjoin.Heap | None = None
         self._locks: list[object] | None = None
         self.zeros: Zeros | None = None  # knows the shadows given, and makes any that are lacking
+        self._captured: Shadows = {}  # of hidden arguments
 
     @property
     def result_type(self) -> Type:
@@ -71,7 +73,7 @@ class Call:
         self, flags: int, wanted: Wanted, shadows: Shadows, active_result: bool
     ) -> tuple[Any, Any, Any]:
         """The result, its tangent, and the auxiliary data."""
-        plan = self._plan(Mode.FORWARD, flags, wanted, active_result)
+        plan = self._plan(Mode.FORWARD, flags, self._with_captures(wanted), active_result)
         self._spread(plan, shadows)
         return self._after_forward(plan, self._invoke(plan, self._leaves), shadows, active_result)
 
@@ -86,7 +88,7 @@ class Call:
         self, flags: int, wanted: Wanted, shadows: Shadows, seeded: bool
     ) -> tuple[Any, Any]:
         """Both sweeps, for a result that is a float if it is `seeded`. It updates `shadows`."""
-        plan = self._plan(Mode.REVERSE, flags, wanted, seeded)
+        plan = self._plan(Mode.REVERSE, flags, self._with_captures(wanted), seeded)
         self._spread(plan, shadows)
         entry = self._shadows.snapshot() if self._heap else []
         seeds = [1.0] if seeded and plan.outputs else []
@@ -99,6 +101,7 @@ class Call:
     def augmented(
         self, flags: int, wanted: Wanted, shadows: Shadows, active_result: bool
     ) -> "Recording":
+        wanted = self._with_captures(wanted)
         plan = self._plan(Mode.AUGMENTED, flags, wanted, active_result)
         pullback = self._plan(Mode.PULLBACK, flags, wanted, active_result)
         entry = self._before_augmented(plan, shadows)
@@ -148,6 +151,12 @@ class Call:
     def _paths(self, leaves: list[Any]) -> Any:
         return memory.paths(self.result_type, leaves)
 
+    def _with_captures(self, wanted: Wanted) -> Wanted:
+        if self.zeros is None or not self.zeros.functions:
+            return wanted
+        self._captured = shadows_of_captures(self.compiled, self._scan, self._inputs, self.zeros)
+        return wanted + tuple((index, DUPLICATED) for index in self._captured)
+
     def _plan(self, *key: Any) -> Plan:
         global _reused
         plan: Plan | None = self.compiled.plans.get(key)
@@ -160,6 +169,8 @@ class Call:
 
     def _spread(self, plan: Plan, shadows: Shadows) -> None:
         leaves, inputs = self._leaves, self._inputs
+        if self._captured:
+            shadows = shadows | self._captured
         for index, type_, shadowed in plan.inputs:
             if type_ is None:
                 leaves += (inputs[index], shadows[index]) if shadowed else (inputs[index],)
@@ -237,7 +248,7 @@ def _from_bits(leaf: Type, word: int) -> Any:
 
 def add_gradients(plan: Plan, shadows: Shadows, gradients: Sequence[float]) -> None:
     for (index, path), gradient in zip(plan.gradients, gradients, strict=True):
-        if path is not None:
+        if path is not None and index in shadows:
             total = at_path(shadows[index], path) + gradient
             shadows[index] = with_float(shadows[index], path, total)
 

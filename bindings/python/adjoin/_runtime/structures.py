@@ -6,6 +6,7 @@ Containers are walked from a work list, since a chain of objects can be longer t
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from numbers import Real
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,7 @@ class Copier:
     def __init__(self, leaf: Callable[[Any], Any]) -> None:
         self._leaf = leaf
         self.copies: dict[int, tuple[Any, Any]] = {}  # by id: the original and its copy
+        self.functions: list[FunctionType] = []  # that were met as leaves
         self._pending: list[tuple[Any, Any]] = []
 
     def of(self, value: Any) -> Any:
@@ -71,6 +73,8 @@ class Copier:
             members = [self._shallow(member) for member in struct[1]]
             return make_tuple(cls, members) if is_tuple_class(cls) else self._leaf(value)
         else:
+            if cls is FunctionType:
+                self.functions.append(value)
             return self._leaf(value)
         self.copies[id(value)] = value, copy
         return copy
@@ -201,6 +205,8 @@ def pair_up(primal: Any, shadow: Any, where: str, zeros: Zeros) -> bool:
             zeros.copies.setdefault(id(want), (want, got))
             theirs = _parts(got)
             pending += [(v, theirs[k], _step(where, want, k)) for k, v in _parts(want).items()]
+        elif callable(want) and not is_container(want):
+            zeros.functions += [each for each in leaves_of(want) if type(each) is FunctionType]
     return alike
 
 
