@@ -485,3 +485,68 @@ def test_a_class_attribute_is_assigned(monkeypatch):
     monkeypatch.setattr(Shape, "sides", 0)
     assert [adjoin.grad(count, 1)(Box(1.0), 1.0) for _ in range(2)] == [5.0, 6.0]
     assert Shape.sides == 2
+
+
+def _scale_by_weight(x, box):
+    box.last = x
+    return box.weight * x * (2 if box else 3) * (5 if callable(box) else 7)
+
+
+@pytest.mark.parametrize(
+    ("name", "entry"),
+    [
+        ("weight", property(lambda self: 11.0)),
+        ("last", property(None, lambda self, x: setattr(self, "weight", 13.0))),
+        ("__len__", lambda self: 0),
+        ("__call__", lambda self: 0),
+    ],
+)
+def test_an_entry_that_a_class_gains_between_calls_is_noticed(name, entry):
+    class Holder:
+        def __init__(self):
+            vars(self).update(weight=1.0, last=0.0)
+
+    assert adjoin.grad(_scale_by_weight)(1.0, Holder()) == 14.0
+    setattr(Holder, name, entry)
+    assert adjoin.grad(_scale_by_weight)(1.0, Holder()) == _scale_by_weight(1.0, Holder()) != 14.0
+
+
+class Percent:
+    def __get__(self, instance, cls):
+        return vars(instance)["rate"] / 100
+
+    def __set__(self, instance, value):
+        vars(instance)["rate"] = value
+
+
+class Checked:
+    def __set__(self, instance, value):
+        vars(instance)["amount"] = abs(value)
+
+
+class Loan:
+    rate, amount = Percent(), Checked()
+
+
+def test_a_descriptor_is_not_mistaken_for_the_attribute_that_it_keeps():
+    loan = Loan()
+    loan.rate, loan.amount = 5.0, 2.0
+    assert adjoin.jit(lambda loan: loan.amount)(loan) == 2.0
+    with pytest.raises(adjoin.UnsupportedError, match="the use of a Percent"):
+        adjoin.grad(lambda loan: loan.rate)(loan)
+
+
+def test_a_named_tuple_with_assigned_defaults_and_a_property_over_a_field():
+    base = namedtuple("base", "a b c")
+
+    class Triple(base):
+        @property
+        def a(self):
+            return 2 * self[0]
+
+    def f(x):
+        return Triple(x, x).a * Triple(x, x).c
+
+    for default in (3.0, 5.0):
+        base.__new__.__defaults__ = (default,)
+        assert adjoin.grad(f)(1.0) == 2 * default

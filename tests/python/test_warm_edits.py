@@ -205,6 +205,13 @@ CASES = {
         def f(x, line): return line.a * x
         more = (Line(2.0, 3.0),)
     """,
+    "assigned_defaults_of_a_named_tuple": """
+        class Pair(typing.NamedTuple):
+            a: float
+            b: float
+        Pair.__new__.__defaults__ = (<<2.0|3.0>>,)
+        def f(x): return Pair(x).b * x
+    """,
     "value_of_an_enum": """
         class Gear(enum.Enum):
             LOW = <<2.0|3.0>>

@@ -22,7 +22,7 @@ from adjoin._compiler.intrinsics import intrinsic, method
 from adjoin._compiler.iteration import items_of
 from adjoin._compiler.kinds import Caught, Partial
 from adjoin._compiler.objects import class_of
-from adjoin._compiler.places import IsSubclass
+from adjoin._compiler.places import IsSubclass, Role
 from adjoin._compiler.ranges import check_step
 from adjoin._compiler.tuples import is_tuple
 from adjoin._compiler.types import NONE, UNBOUND, Record, Scalar, Static, Struct, Text
@@ -37,7 +37,6 @@ intrinsic(pow)(lambda f, base, exp: operators.binary(f, "pow", base, exp))
 intrinsic(bool)(lambda f, value, /: operators.truth(f, value))
 intrinsic(super)(lambda f, cls, receiver, /: f.struct(super, [cls, receiver]))
 intrinsic(reversed)(lambda f, items, /: f.struct(reversed, [items]))
-intrinsic(callable)(lambda f, value, /: number("__call__" in dir(class_of(value.type))))
 intrinsic(str)(lambda f, value, /: exceptions.defer(f, str, str, [value]))
 intrinsic(repr)(lambda f, value, /: exceptions.defer(f, repr, str, [value]))
 intrinsic(operator.neg)(lambda f, a, /: operators.unary(f, "neg", a))
@@ -155,6 +154,11 @@ def _isinstance(f: Frame, value: Value, classinfo: Value, /) -> Value:
     if len({issubclass(cls, classes) for cls in _NUMBER_CLASSES}) > 1:
         _observe_class(f, value)
     return number(f.program.observe(IsSubclass(class_of(value.type), classes)))
+
+
+@intrinsic(callable)
+def _callable(f: Frame, value: Value, /) -> Value:
+    return number(objects.role_of(f, class_of(value.type), "__call__") != Role.ABSENT)
 
 
 @intrinsic(type)

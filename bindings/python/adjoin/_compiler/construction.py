@@ -8,7 +8,7 @@ from typing import Any
 
 from adjoin._compiler import objects
 from adjoin._compiler.arguments import bind
-from adjoin._compiler.control import NO_VALUE, NOTHING
+from adjoin._compiler.control import NOTHING
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.intrinsics import intrinsic, method
 from adjoin._compiler.places import Default, Fixed
@@ -24,8 +24,10 @@ def new_named_tuple(
     f: Frame, cls: Any, arguments: Sequence[Value], keywords: dict[str, Value]
 ) -> Value:
     def default(name: str) -> Value:
-        defaults = cls._field_defaults
-        return f.read(Fixed(name, defaults[name])) if name in defaults else NO_VALUE
+        # `_field_defaults` is only a record: it misses an assignment to `__new__.__defaults__`.
+        new = f.parts(objects.class_entry(f, cls.__mro__, "__new__"))[0].type
+        assert isinstance(new, Function)
+        return f.read(Default.of(new.code, new.slot, name))
 
     if any("__new__" in vars(base) and "_fields" not in vars(base) for base in cls.__mro__[:-2]):
         f.refuse(f"{cls.__name__}.__new__", "Make the tuple in a function instead.")

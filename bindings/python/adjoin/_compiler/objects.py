@@ -15,7 +15,7 @@ from adjoin._compiler.control import NO_VALUE, cases, unless_unbound
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.intrinsics import METHODS
 from adjoin._compiler.kinds import BuiltinMethod, Caught, Custom
-from adjoin._compiler.places import Attribute, ClassAttribute, Global
+from adjoin._compiler.places import Attribute, ClassAttribute, Global, Role
 from adjoin._compiler.records import get_field, record_of, set_field
 from adjoin._compiler.types import (
     NONE,
@@ -38,7 +38,6 @@ from adjoin._objects import (
     is_library,
     is_plain_class,
     is_tuple_class,
-    slot_names,
 )
 
 
@@ -71,6 +70,12 @@ def class_entry(f: Frame, classes: Sequence[type], name: str) -> Value:
             further = functools.partial(class_entry, f, classes[i + 1 :], name)
             return unless_unbound(f, names.read_outside(f, own), further)
     return f.read(ClassAttribute(name, tuple(classes)))
+
+
+def role_of(f: Frame, cls: type, name: str) -> object:
+    """A class of the user's may gain or lose an entry between two calls."""
+    place = Role(name, cls)
+    return f.program.pin(place) if _is_users(cls) else place.read(f.program.scan)
 
 
 def special_method(f: Frame, value: Value, name: str) -> Value | None:
@@ -135,7 +140,7 @@ def find_attribute(f: Frame, value: Value, name: str) -> Value:
     if (cls, name) in METHODS:
         return f.struct(BuiltinMethod(cls, name), [value])
     if isinstance(type_, Struct) and is_instance(value):
-        if name in type_.kind._fields:
+        if name in type_.kind._fields and _is_member(f, cls, name):
             return f.parts(value)[tuple(type_.kind._fields).index(name)]
         if name == "_replace":
             return f.struct(BuiltinMethod(tuple, name), [value])
@@ -152,6 +157,11 @@ def find_attribute(f: Frame, value: Value, name: str) -> Value:
             f"the attribute `{name}` of a {type_.name}", "See docs/python.md for what is known."
         )
     return NO_VALUE
+
+
+def _is_member(f: Frame, cls: type, name: str) -> bool:
+    """A subclass of a named tuple may put something else, such as a property, over a field."""
+    return not _is_users(cls) or role_of(f, cls, name) == Role.DESCRIPTOR
 
 
 def refuse_foreign(f: Frame, value: Value) -> NoReturn:
@@ -185,8 +195,14 @@ def _instance_attribute(f: Frame, instance: Value, name: str) -> Value:
         fallback = special_method(f, instance, "__getattr__")
         return f.call(fallback, [f.string(name)]) if fallback else NO_VALUE
 
-    is_property = isinstance(getattr(cls, name, None), property)
-    if is_property or not isinstance(instance.type, Record):
+    role = role_of(f, cls, name)
+    # The attributes of BaseException, such as `args`, are fields of its record.
+    is_managed = (
+        role == Role.DESCRIPTOR
+        and not issubclass(cls, BaseException)
+        and hasattr(class_of(class_entry(f, cls.__mro__, name).type), "__get__")
+    )
+    if role == Role.PROPERTY or is_managed or not isinstance(instance.type, Record):
         return from_class()
     return unless_unbound(f, get_field(f, instance, name), from_class)
 
@@ -248,15 +264,16 @@ def set_attribute(f: Frame, owner: Value, name: str, value: Value) -> None:
 def set_plain_attribute(f: Frame, owner: Value, name: str, value: Value) -> None:
     """What `object.__setattr__` does."""
     cls = record_of(owner).cls
-    entry = ClassAttribute(name, cls.__mro__).read(f.program.scan)
-    if isinstance(entry, property):
+    role = role_of(f, cls, name)
+    if role == Role.PROPERTY:
         setter = f.parts(class_entry(f, cls.__mro__, name))[1]
         if setter.type is NONE:
             f.fail(AttributeError, f"property '{name}' of '{cls.__name__}' object has no setter")
         f.call(setter, [owner, value])
-    elif name in slot_names(cls) or (cls.__dictoffset__ and not hasattr(entry, "__set__")):
+    elif role == Role.SLOT or (cls.__dictoffset__ and role != Role.DESCRIPTOR):
         set_field(f, owner, name, value)
-    elif entry is MISSING:
+    elif role == Role.ABSENT:
         f.fail(AttributeError, f"'{cls.__name__}' object has no attribute '{name}'")
     else:
+        entry = ClassAttribute(name, cls.__mro__).read(f.program.scan)
         f.refuse(f"the use of a {type(entry).__name__}", "Use a property or an attribute.")

@@ -12,6 +12,7 @@ from adjoin._compiler.frame import Frame
 from adjoin._compiler.kinds import Deferred, DictView, Keywords
 from adjoin._compiler.lists import is_list
 from adjoin._compiler.objects import class_of, special_method
+from adjoin._compiler.places import Role
 from adjoin._compiler.ranges import position, span_of
 from adjoin._compiler.tuples import is_tuple
 from adjoin._compiler.types import (
@@ -130,7 +131,8 @@ def truth(f: Frame, operand: Value) -> Value:
             return truth(f, f.call(method, []))
         if isinstance(type_, Array | Foreign):
             _reject(f, "a test of truth", value)
-        return truth(f, length(f, value)) if hasattr(class_of(type_), "__len__") else number(True)
+        is_sized = objects.role_of(f, class_of(type_), "__len__") != Role.ABSENT
+        return truth(f, length(f, value)) if is_sized else number(True)
 
     return cases(f, operand, test)
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import sys
 from dataclasses import dataclass, field
-from types import CodeType
+from types import CodeType, MemberDescriptorType
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import numpy as np
@@ -130,6 +130,30 @@ class Attribute:
 
     def read(self, scan: Scan) -> Any:
         return getattr(self.owner.value, self.name, MISSING)
+
+
+@dataclass(frozen=True)
+class Role:
+    """What kind of entry a class has or inherits under a name, whatever its value is."""
+
+    ABSENT: ClassVar[int] = 0
+    PLAIN: ClassVar[int] = 1  # An instance's own attribute comes first.
+    PROPERTY: ClassVar[int] = 2
+    SLOT: ClassVar[int] = 3
+    DESCRIPTOR: ClassVar[int] = 4  # Any other that takes over assignment.
+
+    name: str
+    cls: type
+
+    def read(self, scan: Scan) -> Any:
+        for base in self.cls.__mro__:
+            if (entry := base.__dict__.get(self.name, MISSING)) is not MISSING:
+                if not hasattr(type(entry), "__set__"):
+                    return self.PLAIN
+                if type(entry) is MemberDescriptorType:
+                    return self.SLOT
+                return self.PROPERTY if type(entry) is property else self.DESCRIPTOR
+        return self.ABSENT
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,7 @@ _DATACLASSES: Final[tuple[Any, ...]] = (
     kinds.Gradient,
     *(places.Cell, places.Default, places.ClassAttribute, places.Assigned),
     *(places.Attribute, places.IsSubclass, places.Imported, places.Iteration, places.Tickets),
+    places.Role,
 )
 # The runtime cannot turn these structs into Python objects, so it needs only their classes.
 _OPAQUE_KINDS: Final = frozenset(

@@ -137,7 +137,7 @@ def _of_class(cls: Any, refer: Callable[[Any], Any]) -> Any:
         [(name, _of_entry(entry)) for name, entry in entries.items()],
         (is_library(title[0]), is_plain_class(cls), is_frozen(cls), bool(cls.__dictoffset__)),
         bool(getattr(cls, "__abstractmethods__", None)),
-        is_tuple_class(cls) and (tuple(cls._fields), list(getattr(cls, "_field_defaults", ()))),
+        is_tuple_class(cls) and tuple(cls._fields),
         [(each.name, each.init, repr(each._field_type)) for each in fields],
         [value is dataclasses.MISSING for value in field_defaults(cls)],
         refer(getattr(entries.get("__init__"), "__code__", None)),
@@ -152,12 +152,9 @@ def _of_entry(entry: object) -> Any:
 
 
 def field_defaults(cls: Any) -> list[Any]:
-    """The objects of a dataclass or a named tuple that a Fixed place can hold."""
+    """The objects of a dataclass that a Fixed place can hold."""
     fields = vars(cls).get("__dataclass_fields__", {}).values()
-    found = [value for each in fields for value in (each.default, each.default_factory)]
-    if is_tuple_class(cls):
-        found += getattr(cls, "_field_defaults", {}).values()
-    return found
+    return [value for each in fields for value in (each.default, each.default_factory)]
 
 
 def _of_member(member: Any, refer: Callable[[Any], Any]) -> Any:
