@@ -550,3 +550,83 @@ def test_a_named_tuple_with_assigned_defaults_and_a_property_over_a_field():
     for default in (3.0, 5.0):
         base.__new__.__defaults__ = (default,)
         assert adjoin.grad(f)(1.0) == 2 * default
+
+
+class Scale:
+    def __init__(self, value):
+        self.value = value
+
+    def __mul__(self, other):
+        return self.value * other.value
+
+    def __rmul__(self, other):
+        return self.value - other.value
+
+    __rsub__ = __rmul__
+
+    def __lt__(self, other):
+        return True
+
+    def __eq__(self, other):
+        return False
+
+
+class SameScale(Scale):
+    pass
+
+
+class Shift(Scale):
+    def __rmul__(self, other):
+        return self.value + 7 * other.value
+
+    def __gt__(self, other):
+        return False
+
+
+def test_a_subclass_on_the_right_is_asked_first():
+    def f(x, y):
+        a = Scale(x)
+        return (a * Shift(y)) * (a * SameScale(y)) * (x if a < Shift(y) else y)
+
+    assert_differentiates(f, 0.3, 1.7)
+    assert_like_python(lambda x: Scale(x) - Scale(x), 1.0)
+
+
+def test_a_sequence_finds_an_object_that_is_not_equal_to_itself():
+    def f(x):
+        a, b = Scale(x), Scale(x)
+        return a in [b, a], a in (b, a), a in [b], (a,) == (a,), [b, a].index(a)
+
+    assert_like_python(f, 1.0)
+
+
+@dataclass(order=True)
+class Event:
+    time: float
+    rank: int
+    size: float = field(default=0.0, compare=False)
+
+
+def test_dataclasses_compare_by_their_fields():
+    def f(events):
+        first, later = min(events), sorted(events)[1]
+        found = Event(first.time, first.rank) in events and first != later and first not in (None,)
+        return first.size * later.time if found and later >= first else 0.0
+
+    assert_differentiates(f, [Event(2.0, 1, 3.0), Event(0.5, 2, 5.0), Event(4.0, 0, 7.0)])
+    assert_like_python(lambda x: (Event(x, 1) < Event(x, 2), Event(x, 1) == (x, 1)), 1.0)
+    assert_like_python(lambda x: Event(x, 1) < x, 1.0)
+
+
+def test_a_comparison_of_nested_dataclasses_ends():
+    def f(x, y):
+        return Event(x, Event(x, 0)) == Event(y, Event(y, 0))
+
+    assert not adjoin.jit(f)(1.0, 2.0)
+    with pytest.raises(adjoin.UnsupportedError, match="Event that holds another"):
+        adjoin.jit(f)(1.0, 1.0)
+
+
+def test_equal_namespaces_are_not_said_to_differ():
+    with pytest.raises(adjoin.UnsupportedError, match="between namespaces"):
+        adjoin.jit(lambda x: SimpleNamespace(a=x) == SimpleNamespace(a=x))(1.0)

@@ -169,6 +169,8 @@ def _call_function(
         owner := construction.dataclass_of(code, objects.class_of(arguments[0].type))
     ):
         return construction.initialise_dataclass(f, function, owner, arguments, keywords)
+    if len(arguments) == 2 and construction.is_dataclass_comparison(code):
+        return construction.compare_dataclasses(f, code, *arguments)
 
     def default(name: str) -> Value:
         return f.read(Default.of(code, function.slot, name))

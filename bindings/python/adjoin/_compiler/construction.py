@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from types import CodeType, SimpleNamespace
 from typing import Any
 
-from adjoin._compiler import objects
+from adjoin._compiler import objects, operators
 from adjoin._compiler.arguments import bind
-from adjoin._compiler.control import NOTHING
+from adjoin._compiler.control import NOTHING, all_cases
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.intrinsics import intrinsic, method
 from adjoin._compiler.places import Default, Fixed
@@ -16,7 +16,7 @@ from adjoin._compiler.records import new_record, record_of
 from adjoin._compiler.scopes import Parameters, scope_of, walk
 from adjoin._compiler.syntax import Define
 from adjoin._compiler.types import Function, Record, Struct, Text
-from adjoin._compiler.values import Value
+from adjoin._compiler.values import Value, static
 from adjoin._objects import is_frozen, is_plain_class
 
 
@@ -129,6 +129,38 @@ def initialise_dataclass(
     if "__post_init__" in init.code.co_names:
         f.call(objects.get_attribute(f, instance, "__post_init__"), list(bound.values()))
     return NOTHING
+
+
+def is_dataclass_comparison(code: CodeType) -> bool:
+    """Whether `dataclass` wrote it, as `__eq__` or an ordering."""
+    return (
+        code.co_filename == "<string>"
+        and code.co_qualname.startswith("__create_fn__.")
+        and code.co_name in ("__eq__", "__lt__", "__le__", "__gt__", "__ge__")
+    )
+
+
+def compare_dataclasses(f: Frame, code: CodeType, left: Value, right: Value) -> Value:
+    """The code names the fields that it compares, in their order."""
+    names = [name for name in code.co_names if name not in ("__class__", "NotImplemented")]
+
+    def compare(*pair: Value) -> Value:
+        cls, other = (objects.class_of(x.type) for x in pair)
+        if cls is not other:
+            return static(NotImplemented)
+        if cls in f.program.open_comparisons:
+            f.refuse(
+                f"the comparison of a {cls.__name__} that holds another",
+                "Use `is`, or write the method out in the class.",
+            )
+        a, b = (f.struct(tuple, [objects.get_attribute(f, x, n) for n in names]) for x in pair)
+        f.program.open_comparisons.add(cls)
+        try:
+            return operators.compare(f, code.co_name.strip("_"), a, b)
+        finally:
+            f.program.open_comparisons.remove(cls)
+
+    return all_cases(f, [left, right], compare)
 
 
 class _FirstAssignments:

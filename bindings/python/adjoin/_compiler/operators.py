@@ -3,12 +3,14 @@
 import functools
 import operator
 from collections.abc import Callable, Sequence
+from types import SimpleNamespace
 from typing import Final, NoReturn
 
 from adjoin._compiler import arrays, dicts, exceptions, lists, numbers, objects, prelude, tuples
 from adjoin._compiler.control import all_cases, branch, cases, negate
 from adjoin._compiler.conversions import cast
 from adjoin._compiler.frame import Frame
+from adjoin._compiler.intrinsics import intrinsic
 from adjoin._compiler.kinds import Deferred, DictView, Keywords
 from adjoin._compiler.lists import is_list
 from adjoin._compiler.objects import class_of, special_method
@@ -65,6 +67,16 @@ def _overloaded(
     return otherwise()
 
 
+def _is_derived(value: Value, other: Value) -> bool:
+    """An operand of a subclass of the other's class is asked first, even on the right."""
+    return objects.is_instance(value) and class_of(other.type) in class_of(value.type).__mro__[1:]
+
+
+def _overrides(f: Frame, value: Value, other: Value, name: str) -> bool:
+    ours, theirs = (objects.class_entry(f, class_of(x.type).__mro__, name) for x in (value, other))
+    return ours.type is not theirs.type
+
+
 def binary(f: Frame, name: str, left: Value, right: Value, in_place: bool = False) -> Value:
     """`name` is the operator's, as in its special method."""
 
@@ -74,10 +86,12 @@ def binary(f: Frame, name: str, left: Value, right: Value, in_place: bool = Fals
         a, b = arrays.item_if_scalar(f, a), arrays.item_if_scalar(f, b)
         if numbers.is_number(a) and numbers.is_number(b) and name != "matmul":
             return numbers.arithmetic(f, name, a, b)
-        tries = [(a, f"__i{name}__", b)] * in_place + [
-            (a, f"__{name}__", b),
-            (b, f"__r{name}__", a),
-        ]
+        tries = [(a, f"__{name}__", b), (b, f"__r{name}__", a)]
+        if class_of(a.type) is class_of(b.type):
+            del tries[1]
+        elif _is_derived(b, a) and _overrides(f, b, a, f"__r{name}__"):
+            tries.reverse()
+        tries = [(a, f"__i{name}__", b)] * in_place + tries
         return _overloaded(f, tries, lambda: _builtin_binary(f, name, a, b, in_place))
 
     return all_cases(f, [left, right], apply)
@@ -164,6 +178,8 @@ def compare(f: Frame, name: str, left: Value, right: Value) -> Value:
         if numbers.is_number(a) and numbers.is_number(b):
             return numbers.compare(f, name, a, b)
         tries = [(a, f"__{name}__", b), (b, f"__{_MIRRORED[name]}__", a)]
+        if _is_derived(b, a):
+            tries.reverse()
         return _overloaded(f, tries, lambda: _builtin_compare(f, name, a, b))
 
     return all_cases(f, [left, right], apply)
@@ -185,6 +201,8 @@ def _builtin_compare(f: Frame, name: str, a: Value, b: Value) -> Value:
             return number(bool(known[0] == known[1]))
         if isinstance(s, Text) or isinstance(t, Text):
             return _equals_static(f, *((a, b) if isinstance(s, Text) else (b, a)))
+    if class_of(s) is class_of(t) is SimpleNamespace:
+        f.refuse("`==` between namespaces", "Compare their attributes, or use `is`.")
     for value in (a, b):
         opaque = isinstance(value.type, Array | Foreign) or isinstance(_kind(value), Deferred)
         by_content = class_of(s) is class_of(t) and not objects.is_instance(value)
@@ -213,12 +231,27 @@ def _equal_strings(f: Frame, a: Value, b: Value) -> Value:
     return f.emit(BOOL, f"eq {a}, {b}")
 
 
+@intrinsic(prelude.same_item)
+def same_item(f: Frame, left: Value, right: Value, /) -> Value:
+    """How a sequence compares its items: an object is equal to itself, whatever `__eq__` says."""
+
+    def test(a: Value, b: Value) -> Value:
+        def equal() -> Value:
+            return truth(f, compare(f, "eq", a, b))
+
+        if isinstance(a.type, Record) and a.type is b.type:
+            return branch(f, identical(f, a, b), lambda: number(True), equal)
+        return equal()
+
+    return all_cases(f, [left, right], test)
+
+
 def _compare_tuples(f: Frame, name: str, a: Sequence[Value], b: Sequence[Value]) -> Value:
     if not a or not b or (name == "eq" and len(a) != len(b)):
         return number(getattr(operator, name)(len(a), len(b)))
     return branch(
         f,
-        truth(f, compare(f, "eq", a[0], b[0])),
+        same_item(f, a[0], b[0]),
         lambda: _compare_tuples(f, name, a[1:], b[1:]),
         lambda: number(False) if name == "eq" else compare(f, name, a[0], b[0]),
     )
@@ -259,7 +292,7 @@ def contains(f: Frame, container: Value, item: Value) -> Value:
 def _any_equal(f: Frame, members: Sequence[Value], item: Value) -> Value:
     if not members:
         return number(False)
-    found = truth(f, compare(f, "eq", members[0], item))
+    found = same_item(f, members[0], item)
     return branch(f, found, lambda: number(True), lambda: _any_equal(f, members[1:], item))
 
 

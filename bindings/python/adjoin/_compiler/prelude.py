@@ -27,6 +27,10 @@ def matrix_product(a: Any, b: Any) -> Any:
     return a @ b
 
 
+def same_item(a: Any, b: Any) -> Any:
+    return a is b or bool(a == b)
+
+
 # Numbers.
 
 
@@ -132,7 +136,7 @@ def all_true(items: Any, /) -> Any:
 
 
 def contains(items: Any, wanted: Any) -> Any:
-    return any(item == wanted for item in items)
+    return any(same_item(item, wanted) for item in items)
 
 
 def first_item(items: Any) -> Any:
@@ -265,7 +269,7 @@ def to_sorted(items: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
 @method(tuple, "index", in_prelude=True)
 def index_of(items: Any, wanted: Any, /) -> Any:
     for i, item in enumerate(items):
-        if item == wanted:
+        if same_item(item, wanted):
             return i
     raise ValueError(f"{wanted!r} is not in the sequence")
 

@@ -62,6 +62,7 @@ class Program:
         self.changed = False
         self.instances: dict[Hashable, Instance] = {}
         self.open_instances: Counter[Scope] = Counter()  # being written
+        self.open_comparisons: set[type] = set()  # of dataclasses, which are written inline
         self.loop_heads: dict[Hashable, dict[str, Type]] = {}
         self.growing_loops: set[Hashable] = set()  # those that resize the list that they walk
         self.layouts: dict[Record, Layout] = {}
