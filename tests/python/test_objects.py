@@ -7,11 +7,11 @@ import math
 from collections import namedtuple
 from dataclasses import dataclass, field
 from types import SimpleNamespace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import pytest
-from oracle import assert_close, assert_differentiates, assert_like_python, rand
+from oracle import assert_close, assert_differentiates, assert_fails_at, assert_like_python, rand
 
 import adjoin
 
@@ -630,3 +630,36 @@ def test_a_comparison_of_nested_dataclasses_ends():
 def test_equal_namespaces_are_not_said_to_differ():
     with pytest.raises(adjoin.UnsupportedError, match="between namespaces"):
         adjoin.jit(lambda x: SimpleNamespace(a=x) == SimpleNamespace(a=x))(1.0)
+
+
+class Proxy:
+    def __init__(self, inner):
+        self.inner = inner
+
+    @property
+    def time(self):
+        return self.inner.deadline
+
+    def __getattr__(self, name):
+        return getattr(self.inner, name)
+
+
+def test_an_attribute_error_in_a_getter_means_that_the_attribute_is_absent():
+    def f(x):
+        proxy = Proxy(Event(x * x, 1))
+        scale = 2.0 if hasattr(proxy, "rank") and not hasattr(proxy, "bias") else 3.0
+        return scale * proxy.time * getattr(proxy, "bias", x) + getattr(proxy, "size", x)
+
+    assert_differentiates(f, 1.5)
+
+
+@runtime_checkable
+class Timed(Protocol):
+    time: float
+
+
+def test_a_protocol_with_attributes_is_refused_at_its_line():
+    def f(x):
+        return isinstance(Event(x, 1), Timed)  # fails
+
+    assert_fails_at(adjoin.UnsupportedError, f, lambda: adjoin.jit(f)(1.0), "Use hasattr")

@@ -27,6 +27,7 @@ from adjoin._compiler.ranges import check_step
 from adjoin._compiler.tuples import is_tuple
 from adjoin._compiler.types import NONE, UNBOUND, Record, Scalar, Static, Struct, Text
 from adjoin._compiler.values import Value, number, static
+from adjoin._objects import is_library
 
 # What Python may have held where a number is blurred.
 _NUMBER_CLASSES: Final = (bool, int, float, np.bool_, np.int64, np.float32, np.float64)
@@ -131,6 +132,16 @@ intrinsic(max, splits_unions=False, takes_generator=True)(functools.partial(_ext
 intrinsic(min, splits_unions=False, takes_generator=True)(functools.partial(_extreme, "min"))
 
 
+def _is_decided_by_class(cls: type) -> bool:
+    if not is_library(getattr(type(cls).__instancecheck__, "__module__", "builtins")):
+        return False
+    try:
+        issubclass(object, cls)
+    except TypeError:  # A protocol with attributes.
+        return False
+    return True
+
+
 def _classes(f: Frame, value: Value) -> tuple[type, ...]:
     if is_tuple(value):
         return tuple(cls for part in f.parts(value) for cls in _classes(f, part))
@@ -138,7 +149,13 @@ def _classes(f: Frame, value: Value) -> tuple[type, ...]:
         return (type(None),)
     if not isinstance(value.type, Static) or not isinstance(value.type.value, type):
         f.refuse("isinstance with this second argument", "Give it a class or a tuple of classes.")
-    return (value.type.value,)
+    cls = value.type.value
+    if not _is_decided_by_class(cls):
+        f.refuse(
+            f"isinstance with {cls.__name__}, which looks into each instance",
+            "Use hasattr, or name the classes.",
+        )
+    return (cls,)
 
 
 def _observe_class(f: Frame, value: Value) -> None:
@@ -177,6 +194,8 @@ def _attribute_name(f: Frame, name: Value) -> str:
 def _hasattr(f: Frame, value: Value, name: Value, /) -> Value:
     attribute = _attribute_name(f, name)
     _observe_class(f, value)
+    if objects.is_computed(f, value, attribute):
+        return f.inline(prelude.has_attribute, value, name)
     if hasattr(class_of(value.type), attribute) and not isinstance(value.type, Record):
         return number(True)
     found = objects.find_attribute(f, value, attribute)
@@ -187,6 +206,8 @@ def _hasattr(f: Frame, value: Value, name: Value, /) -> Value:
 def _getattr(f: Frame, value: Value, name: Value, default: Value | None = None, /) -> Value:
     if default is None:
         return objects.get_attribute(f, value, _attribute_name(f, name))
+    if objects.is_computed(f, value, _attribute_name(f, name)):
+        return f.inline(prelude.attribute_or, value, name, default)
     found = objects.find_attribute(f, value, _attribute_name(f, name))
     return unless_unbound(f, found, lambda: default)
 

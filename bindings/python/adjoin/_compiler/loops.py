@@ -63,7 +63,8 @@ class _Loop:
         else:
             f.give_up(
                 "the type of a variable in this loop keeps growing",
-                "A tuple's length is part of its type. Collect the values in a list instead.",
+                "A tuple's length is part of its type, and so is what a closure captures. "
+                "Collect the values or the functions in a list instead.",
             )
         for edge in self._edges:
             for name, variable in self._variables.items():

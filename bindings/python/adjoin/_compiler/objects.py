@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from adjoin._compiler import arrays, exceptions, names
+from adjoin._compiler import arrays, exceptions, names, prelude
 from adjoin._compiler.control import NO_VALUE, cases, unless_unbound
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.intrinsics import METHODS
@@ -185,11 +185,24 @@ def _builtin_attribute(f: Frame, value: Value, name: str) -> Value | None:
     return None
 
 
+def is_computed(f: Frame, value: Value, name: str) -> bool:
+    """Whether reading the attribute may run the user's code."""
+    cls = class_of(value.type)
+    return is_instance(value) and (
+        role_of(f, cls, name) == Role.PROPERTY or role_of(f, cls, "__getattr__") != Role.ABSENT
+    )
+
+
 def _instance_attribute(f: Frame, instance: Value, name: str) -> Value:
     cls = class_of(instance.type)
 
     def from_class() -> Value:
         entry = class_entry(f, cls.__mro__, name)
+        if _is(entry, property) and (fallback := special_method(f, instance, "__getattr__")):
+            getter = f.parts(entry)[0]
+            return f.inline(
+                prelude.property_or_fallback, getter, instance, fallback, f.string(name)
+            )
         if entry.type is not UNBOUND and class_of(entry.type) is not MemberDescriptorType:
             return _bind(f, entry, instance, cls)
         fallback = special_method(f, instance, "__getattr__")

@@ -173,6 +173,31 @@ def reduce(function: Any, items: Any, /, *initial: Any) -> Any:
     return result
 
 
+# Attributes that are computed, and so may turn out to be absent.
+
+
+def attribute_or(owner: Any, name: Any, default: Any) -> Any:
+    try:
+        return getattr(owner, name)
+    except AttributeError:
+        return default
+
+
+def has_attribute(owner: Any, name: Any) -> Any:
+    try:
+        getattr(owner, name)
+    except AttributeError:
+        return False
+    return True
+
+
+def property_or_fallback(getter: Any, owner: Any, fallback: Any, name: Any) -> Any:
+    try:
+        return getter(owner)
+    except AttributeError:
+        return fallback(name)
+
+
 # Lists and dicts.
 
 
