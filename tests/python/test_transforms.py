@@ -1,5 +1,6 @@
 """grad, value_and_grad, vjp and jvp."""
 
+import copy
 import gc
 import math
 from types import SimpleNamespace
@@ -160,3 +161,27 @@ def test_a_wrong_cotangent_leaves_the_pullback_usable():
         with pytest.raises(adjoin.AdjoinError, match="cotangent"):
             pullback(wrong)
     assert_close(pullback((np.ones(2), 1.0)), (np.array([3.0, 4.0]),))
+
+
+def test_a_tangent_for_an_integer_inside_a_structure_is_not_dropped():
+    def f(p):
+        return p["a"] * p["b"]
+
+    point = {"a": 3, "b": 2.0}
+    for still in (None, 0, 0.0):
+        assert adjoin.jvp(f, (point,), ({"a": still, "b": 1.0},)) == (6.0, 3.0)
+    with pytest.raises(adjoin.AdjoinError, match=r"tangents\[0\]\['a'\] is not zero"):
+        adjoin.jvp(f, (point,), ({"a": 1.0, "b": 0.0},))
+
+
+def test_an_array_whose_tangent_is_none_does_not_move_with_its_twin():
+    x, dx = np.array([3.0]), np.ones(1)
+    assert adjoin.jvp(lambda a, b: a[0][0] * b[0][0], ([x], [x]), ([dx], [None]))[1] == 3.0
+    with pytest.raises(adjoin.AdjoinError, match="two values"):
+        adjoin.jvp(lambda p: p[0][0] * p[1][0], ([x, x],), ([dx, None],))
+
+
+def test_a_copy_of_a_retained_pullback_starts_from_zero():
+    pullback = adjoin.vjp(lambda x: x[0] ** 2, np.array([3.0]))[1]
+    assert copy.copy(pullback)(1.0, retain=True)[0] == 6.0
+    assert pullback(1.0)[0] == 6.0

@@ -13,11 +13,11 @@ from adjoin._compiler.kinds import Gradient
 from adjoin._compiler.module import Ending
 from adjoin._compiler.scan import GRADIENT, PRIMAL_OF_JIT
 from adjoin._errors import ActivityError, ShadowError
-from adjoin._objects import FLOATS, is_float_array
+from adjoin._objects import FLOATS
 from adjoin._runtime.cache import parameter_names
 from adjoin._runtime.call import Call, Recording, Shadows
 from adjoin._runtime.plans import DISPOSABLE_SHADOWS, DUPLICATED, STRICT
-from adjoin._runtime.structures import Seeder, Zeros, copy_of, leaves_of
+from adjoin._runtime.structures import Seeder, Zeros, copy_of, is_nonzero, leaves_of
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -160,16 +160,15 @@ class Pullback:
 
     def __init__(self, recording: Recording, zeros: Shadows) -> None:
         self._recording, self._zeros = recording, zeros
-        self._used = False
 
     def __call__(self, cotangent: Any, *, retain: bool = False) -> tuple[Any, ...]:
         """It can be called once, unless `retain` is true."""
         recording = self._recording
         with recording.lock:
             recording.check_unspent()
-            if self._used:
+            if recording.was_seeded:
                 recording.reset()
-            self._used = True
+            recording.was_seeded = True
             seed = Seeder(assign=False).seed(recording.shadow, cotangent, "the cotangent")
             shadows = self._zeros.copy()
             recording.pull_back(seed, shadows, retain)
@@ -218,7 +217,7 @@ def jvp(
     call.zeros = Zeros(keep=False)
     moving = [i for i, tangent in enumerate(tangents) if tangent is not None]
     for i in moving:
-        if not _has_derivative(call, i + 1) and any(map(_is_nonzero, leaves_of(tangents[i]))):
+        if not _has_derivative(call, i + 1) and any(map(is_nonzero, leaves_of(tangents[i]))):
             name = parameter_names(function, len(args))[i]
             raise no_floats(function, f"the argument `{name}`", args[i])
     shadows = _seeded(call.zeros, args, tangents, moving)
@@ -233,10 +232,6 @@ def jvp(
     return outcome if has_aux else outcome[:2]
 
 
-def _is_nonzero(leaf: Any) -> bool:
-    return (type(leaf) in FLOATS or is_float_array(leaf)) and bool(np.any(leaf))
-
-
 def _seeded(
     zeros: Zeros, args: Sequence[Any], tangents: Sequence[Any], positions: list[int]
 ) -> Shadows | None:
@@ -245,6 +240,11 @@ def _seeded(
         i + 1: seeder.seed(zero, tangents[i], f"tangents[{i}]")
         for i, zero in zip(positions, zeros.of_all([args[i] for i in positions]), strict=True)
     }
+    if seeder.unplaced:
+        raise ActivityError(
+            f"{seeder.unplaced[0]} is not zero, but its primal is no float32 or float64. "
+            "Make the primal a float, or give it the tangent None."
+        )
     return shadows if seeder.is_consistent() else None
 
 

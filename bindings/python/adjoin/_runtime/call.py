@@ -271,6 +271,7 @@ class Recording:
         self._entry, self._exit = moments
         self.result, self.shadow, self.aux = outcome
         self.lock = threading.Lock()  # for whoever seeds it and pulls it back
+        self.was_seeded = False
 
     def check_unspent(self) -> Call:
         if self._call is None:

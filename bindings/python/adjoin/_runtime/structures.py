@@ -152,6 +152,10 @@ def leaves_of(value: Any) -> list[Any]:
     return found
 
 
+def is_nonzero(leaf: Any) -> bool:
+    return (type(leaf) in FLOATS or is_float_array(leaf)) and bool(np.any(leaf))
+
+
 def _is_number(value: object) -> bool:
     return isinstance(value, Real) or (isinstance(value, np.ndarray) and value.ndim == 0)
 
@@ -222,6 +226,7 @@ class Seeder:
         self._seen: dict[tuple[int, int], object] = {}
         self._pending: list[tuple[Any, Any, str]] = []
         self._arrays: list[tuple[NDArray[Any], NDArray[Any]]] = []
+        self.unplaced: list[str] = []  # where a tangent was given to what holds no floats
 
     def seed(self, shadow: Any, given: Any, where: str) -> Any:
         """The seeded shadow. Only floats and tuples are made anew."""
@@ -250,7 +255,11 @@ class Seeder:
 
     def _shallow(self, shadow: Any, given: Any, where: str) -> Any:
         if given is None:
+            if self._assign and is_float_array(shadow):  # It may move under another name.
+                self._arrays.append((shadow, np.broadcast_to(0.0, shadow.shape)))
             return shadow
+        if shadow is None and self._assign and is_nonzero(given):
+            self.unplaced.append(where)
         if type(shadow) in FLOATS:
             if not _is_number(given):
                 raise _mismatch(where, shadow, given)
