@@ -246,3 +246,15 @@ def test_reduce_with_an_operator_or_a_lambda():
         return functools.reduce(operator.mul, x) + functools.reduce(lambda a, v: a * a + v, x, 0)
 
     assert_differentiates(folds, rand(3))
+
+
+@pytest.mark.parametrize("make", [lambda k: lambda x: k * x, lambda k: lambda x, k=k: k * x])
+def test_a_list_of_closures_gets_shorter_between_calls(make):
+    def chain(x, steps):
+        for step in steps:
+            x = step(x)
+        return x
+
+    for count in (3, 2, 4, 1):
+        steps = [make(2.0 + i) for i in range(count)]
+        assert adjoin.grad(chain)(1.0, steps) == chain(1.0, steps)

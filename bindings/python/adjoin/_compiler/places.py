@@ -57,7 +57,7 @@ class Cell:
     def read(self, scan: Scan) -> Any:
         try:
             return scan.cells[self.slot].cell_contents
-        except ValueError:
+        except (ValueError, IndexError):  # It is empty, or this call has fewer closures.
             return MISSING
 
     def write(self, scan: Scan, value: object) -> None:
@@ -77,6 +77,8 @@ class Default:
         return cls(name, slot, max(0, code.co_argcount - code.co_varnames.index(name)))
 
     def read(self, scan: Scan) -> Any:
+        if self.slot >= len(scan.functions):
+            return MISSING
         function = scan.functions[self.slot]
         if not self.from_end:
             return (function.__kwdefaults__ or {}).get(self.name, MISSING)

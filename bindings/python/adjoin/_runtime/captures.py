@@ -14,7 +14,7 @@ import numpy as np
 from adjoin._compiler.places import Assigned, Cell, Default
 from adjoin._compiler.scan import PRIMAL_OF_JIT, Scan
 from adjoin._errors import UnsupportedError
-from adjoin._objects import is_container, is_float_array, is_library
+from adjoin._objects import MISSING, is_container, is_float_array, is_library
 from adjoin._runtime.cache import Compiled
 from adjoin._runtime.structures import Copier, Zeros
 
@@ -74,9 +74,9 @@ def _captures(
     for place, type_ in places.items():
         if isinstance(place, Cell | Default | Assigned):
             inner = place.place if isinstance(place, Assigned) else place
-            if isinstance(inner, Cell | Default):
+            if isinstance(inner, Cell | Default) and (value := inner.read(scan)) is not MISSING:
                 owner = (scan.cells if isinstance(inner, Cell) else scan.functions)[inner.slot]
-                by_owner.setdefault(id(owner), []).append((index, place, inner.read(scan)))
+                by_owner.setdefault(id(owner), []).append((index, place, value))
         index += bool(type_.size)
     for function in map(_primal, functions):
         for owner in (function, *(getattr(function, "__closure__", None) or ())):
