@@ -663,3 +663,21 @@ def test_a_protocol_with_attributes_is_refused_at_its_line():
         return isinstance(Event(x, 1), Timed)  # fails
 
     assert_fails_at(adjoin.UnsupportedError, f, lambda: adjoin.jit(f)(1.0), "Use hasattr")
+
+
+@dataclass(frozen=True)
+class Spring:
+    k: float
+
+    def __post_init__(self):
+        object.__setattr__(self, "laws", (self.force, lambda x: self.k * x * x))
+
+    def force(self, x):
+        return self.k * x
+
+
+def test_an_active_argument_is_reached_through_its_own_methods_and_closures():
+    def f(spring):
+        return spring.laws[0](2.0) + spring.laws[1](3.0) + spring.k
+
+    assert adjoin.autodiff(adjoin.Reverse, f, adjoin.Active(Spring(1.0)))[0].k == 12.0

@@ -74,9 +74,13 @@ class _Arguments:
         self._function, self.given = function, given
         self.zeros, self.strided = Zeros(keep=True), False
         self.shadows: Shadows = {}
+        self._made: list[Zeros] = []  # for the Active arguments
         for index, argument in enumerate(given, 1):
             if not isinstance(argument, Const):
                 self._add(index, argument, reverse)
+        for made in self._made:  # A bound method or a closure may lead back to what they hold.
+            self.zeros.copies = made.copies | self.zeros.copies
+            self.zeros.functions += made.functions
         self.wanted = tuple(
             (index, NO_NEED if isinstance(given[index - 1], DuplicatedNoNeed) else DUPLICATED)
             for index in self.shadows
@@ -94,7 +98,8 @@ class _Arguments:
         if not any(_holds(argument.value)):
             raise no_floats(self._function, self._name(index), argument.value)
         if not isinstance(argument, Duplicated):
-            self.shadows[index] = Zeros(keep=False).of(argument.value)
+            self._made.append(Zeros(keep=False))
+            self.shadows[index] = self._made[-1].of(argument.value)
             return
         try:
             self.strided |= not pair_up(argument.value, argument.shadow, "shadow", self.zeros)
