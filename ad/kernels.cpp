@@ -17,6 +17,7 @@ namespace {
 std::vector<bool> find_shadowed(const Op& op, const ActivityAnalysis& activity) {
   const Kernel kernel = Kernel::of(op.symbol);
   std::vector<bool> shadowed;
+  shadowed.reserve(kernel.arity());
   for (std::size_t k = 0; k < kernel.arity(); ++k) {
     shadowed.push_back(is_differentiated(kernel.role(k)) && activity.holds_active(op.operands[k]));
   }

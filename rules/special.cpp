@@ -69,7 +69,7 @@ double lgamma(double x) {
 double digamma(double x) { return polygamma(0, x); }
 
 double polygamma(double order, double x) {
-  if (!(whole(order) >= 0 && whole(order) <= max_polygamma_order)) return nan;
+  if (std::isnan(order) || whole(order) < 0 || whole(order) > max_polygamma_order) return nan;
   const auto n = static_cast<int>(whole(order));
   if (!(x <= 0)) return polygamma_of_positive(n, x);
   const double part = x - std::rint(x);

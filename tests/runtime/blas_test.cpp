@@ -1,8 +1,9 @@
 // The table of rules as machine code: with OpenBLAS, with a BLAS of 64-bit integers, and with none.
 #include <dlfcn.h>
 
+#include <algorithm>
+#include <bit>
 #include <cmath>
-#include <cstring>
 #include <deque>
 #include <map>
 #include <sstream>

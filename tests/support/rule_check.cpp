@@ -1,6 +1,7 @@
 // The check of tests/support/rule_table.h, and its engine on the interpreter.
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <memory>
 
