@@ -10,6 +10,7 @@
 #include "ad/entry.h"
 #include "ad/order.h"
 #include "ad/reverse.h"
+#include "ir/passes/tasks.h"
 #include "ir/rewrite.h"
 
 namespace adjoin::ad {
@@ -95,9 +96,15 @@ void reverse_module(Module& module, const Request& request, const Effects& effec
     fuse_chunk(chunk, shared, sweep);
     return std::vector<std::size_t>();
   };
-  // A chunk's function comes after the one that launches it.
+  FunctionSet chunks;
+  for (const Primal& primal : primals) {
+    walk(primal.fn.body, [&](const Op& op) {
+      if (op.is(Opcode::parallel)) chunks.insert(module.find(op.symbol));
+    });
+  }
   for (Primal& primal : primals) {
-    if (remaining.erase(&primal.fn) == 0) continue;
+    if (chunks.contains(&primal.fn)) continue;
+    remaining.erase(&primal.fn);
     if (&primal.fn != &entry.function()) {
       reverse_callee(primal, shared, sweep);
       continue;
@@ -105,10 +112,15 @@ void reverse_module(Module& module, const Request& request, const Effects& effec
     primal.timing = is_split ? Timing::after_return : Timing::at_once;
     entry.reverse(primal, shared, sweep, is_split ? *add_pullback(primal.fn) : primal.fn);
   }
+  // The chunks that no reverse sweep reached.
+  for (const Primal& primal : primals) {
+    if (remaining.contains(&primal.fn)) reverse_callee(primal, shared, sweep);
+  }
 }
 
 Boundary transform(Module& module, const Request& request, const EntryActivity& leaves) {
   if (needs_order(module, request.boundary)) {
+    separate_chunks(module);
     const Effects effects(module, request.boundary);
     order_tasks(module, effects,
                 {module, effects.origins, *request.boundary.entries.front(), leaves},

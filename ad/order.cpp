@@ -32,7 +32,7 @@ class Ordering {
   [[nodiscard]] FunctionSet find_communicating() const {
     const Concurrency& concurrency = effects_.concurrency;
     FunctionSet found;
-    bool any_writes = origins_.is_open();
+    bool any_writes = is_shared_ || !dispatchers_.empty();
     for (const auto& fn : module_.functions) {
       walk(fn->body, [&](const Op& op) {
         if (op.is(Opcode::parallel) && !keeps_chunks_apart(op))
@@ -42,7 +42,7 @@ class Ordering {
                         concurrency.is_shared(origins_.places()[place].root);
         });
         any_writes |= is_access_or_atomic(op) && stores(op) && activity_.touches_active(op) &&
-                      concurrency.is_shared(op.operands.front());
+                      concurrency.is_shared(op.operands.front()) && !is_result_of_task(op);
       });
     }
     for (const auto& fn : module_.functions) {
@@ -60,7 +60,7 @@ class Ordering {
           op.is(Opcode::host) || (is_passive_call(op) && effects_.summary(op).has_barrier);
       if (is_concurrent && adds_in_its_own_way(op)) b.op(Opcode::alone, {});
       const bool is_heard = is_atomic(op.code) && any_of(op, is_observed_);
-      if (is_host || op.is(Opcode::unlock) || (is_heard && releases(op))) cut(b);
+      if (is_host || (releases(op) && (is_heard || !is_atomic(op.code)))) cut(b);
       if (!is_atomic(op.code) || !needs_hold(op)) {
         b.append(&op);
       } else if (op.code < Opcode::atomic_max) {
@@ -97,12 +97,17 @@ class Ordering {
            (activity_.is_active(atomic.result()) || activity_.has_shadow(atomic.result()));
   }
 
+  // A task that acquires through a cell may go on to read it plainly.
+  [[nodiscard]] bool sees_order(const Op& atomic) const {
+    return gives_derivative(atomic) || (acquires(atomic) && is_used_.contains(&atomic));
+  }
+
   [[nodiscard]] bool commutes(const Op& op) const {
-    return (op.is(Opcode::atomic_add) || op.is(Opcode::atomic_load)) && !gives_derivative(op);
+    return (op.is(Opcode::atomic_add) || op.is(Opcode::atomic_load)) && !sees_order(op);
   }
 
   [[nodiscard]] bool needs_hold(const Op& atomic) const {
-    if (!stores(atomic) && !gives_derivative(atomic)) return false;
+    if (!stores(atomic) && !sees_order(atomic)) return false;
     const Type& type = moved_value(atomic)->type;
     if (type.is_float()) return activity_.touches_active(atomic) && any_of(atomic, is_ordered_);
     return module_.is_differentiable(type) && activity_.has_shadow(atomic.operands.front());
@@ -112,7 +117,7 @@ class Ordering {
   [[nodiscard]] bool keeps_chunks_apart(const Op& launch) const {
     const Summary& summary = effects_.summary(launch);
     if (!summary.has_barrier && !has_atomics(launch)) return true;
-    if (summary.runs_unseen_code) return false;
+    if (dispatchers_.contains(module_.find(launch.symbol))) return false;
     Function& chunk = *module_.find(launch.symbol);
     const Bands bands(chunk);
     return std::ranges::all_of(summary.writes, [&](PlaceId place) {
@@ -139,10 +144,23 @@ class Ordering {
 
   // Whether its reverse runs code that adds to a shared adjoint, and knows nothing of tasks.
   [[nodiscard]] bool adds_in_its_own_way(const Op& op) const {
-    return op.is(Opcode::with_pullback) &&
-           std::ranges::any_of(tied_arguments(op), [&](const Value* v) {
-             return activity_.has_shadow(v) && effects_.concurrency.is_shared(v);
-           });
+    if (!op.is(Opcode::with_pullback)) return false;
+    std::vector<bool> is_reached(origins_.roots().size());
+    for (const Value* argument : tied_arguments(op)) {
+      if (activity_.has_shadow(argument))
+        origins_.mark_reachable(origins_.of(argument), is_reached);
+    }
+    for (RootId root = 0; root < is_reached.size(); ++root) {
+      if (is_reached[root] && effects_.concurrency.is_shared(root)) return true;
+    }
+    return false;
+  }
+
+  [[nodiscard]] bool is_result_of_task(const Op& store) const {
+    return std::ranges::all_of(origins_.of(store.operands.front()), [&](RootId root) {
+      const Op* allocation = origins_.roots()[root].allocation;
+      return allocation != nullptr && allocation->has(Flag::ordered);
+    });
   }
 
   [[nodiscard]] bool has_atomics(const Op& launch) const {
@@ -184,7 +202,7 @@ class Ordering {
     Builder inside = b.in(loop->body());
     Op* seen = make(Opcode::atomic_load, {});
     seen->flags.remove(Flag::release);
-    gives_derivative(op) ? hold(*seen, inside) : inside.append(seen);
+    sees_order(op) ? hold(*seen, inside) : inside.append(seen);
 
     const Opcode beats = op.is(Opcode::atomic_max) ? Opcode::gt : Opcode::lt;
     Op* branch = inside.make_if(inside.binary(beats, offered, seen->result()),
@@ -205,6 +223,9 @@ class Ordering {
   const ActivityAnalysis& activity_;
   const FunctionSet with_atomics_ =
       that_reach(module_, [](const Op& op) { return is_atomic(op.code); });
+  const FunctionSet dispatchers_ =
+      that_reach(module_, [](const Op& op) { return op.is(Opcode::dynamic); });
+  const bool is_shared_ = effects_.concurrency.has_unseen_tasks();
   std::set<const Op*> is_used_;    // the atomics with a result that is
   std::vector<bool> is_observed_;  // for each place: whether one of those touches it
   std::vector<bool> is_ordered_;   // for each place: whether any that touches it does not commute

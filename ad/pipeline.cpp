@@ -251,7 +251,7 @@ class Pipeline {
     };
     has_tasks_ = request_.boundary.is_shared || !that_reach(module_, starts_tasks).empty();
     if (!has_tasks_) return;
-    outline_tasks(module_, entry());
+    outline_tasks(module_, request_.boundary);
     flag_shared_calls(module_, request_.boundary);
     done("outline_tasks");
   }

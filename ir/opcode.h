@@ -106,6 +106,7 @@ enum class Effect : std::uint8_t {
   X(children, "children", opaque)                                                                  \
   X(child, "child", opaque)                   /* what `children` gave */                           \
   X(cut, "cut", opaque)                                                                            \
+  X(unlock_all, "unlock_all", opaque)                                                              \
   X(alone, "alone", opaque)                                                                        \
   X(hold, "hold", opaque)                     /* cell */                                           \
   X(unhold, "unhold", opaque)                                                                      \

@@ -115,13 +115,14 @@ using Run = int (*)(Context* context, std::byte* frame);
   /* May collect, but reads the operands first. Gives null on failure. If that is caught, it      \
      writes the results itself, and gives a target that does nothing. */                           \
   X(dispatch, const Target*, Context*, const Site*, void* const*, void**)                          \
-  /* These five may collect. The first two take SiteInfo::frame, and `spawn` also the pullback     \
+  /* These six may collect.  The first two take SiteInfo::frame, and `spawn` also the pullback     \
      and the size of its frame. A lock is an object or an element, and an offset from that. */     \
   X(parallel, int, Context*, const Site*, Run, std::byte*)                                         \
   X(spawn, int, Context*, const Site*, Run, std::byte*, Run, std::int64_t)                         \
   X(wait, int, Context*, const Site*, std::int64_t)                                                \
   X(pass_cut, int, Context*, const Site*, std::int64_t)                                            \
   X(lock, int, Context*, const Site*, void*, std::byte*, std::int64_t, bool*)                      \
+  X(unlock_all, void, Context*)                                                                    \
   X(threads, std::int64_t, Context*)                                                               \
   X(children, std::int64_t, Context*)                                                              \
   X(child, std::int64_t, Context*, std::int64_t)                                                   \

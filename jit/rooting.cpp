@@ -46,6 +46,7 @@ class CollectionPoints {
       case Opcode::lock:
       case Opcode::trylock:
       case Opcode::unlock:
+      case Opcode::unlock_all:
       case Opcode::spawn:
       case Opcode::wait:
       case Opcode::parallel:

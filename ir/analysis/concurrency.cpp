@@ -53,7 +53,7 @@ bool acquires(const Op& op) {
 }
 
 bool releases(const Op& op) {
-  if (!is_atomic(op.code)) return op.is(Opcode::unlock);
+  if (!is_atomic(op.code)) return op.is(Opcode::unlock) || op.is(Opcode::unlock_all);
   if (op.is(Opcode::atomic_load) || op.has(Flag::relaxed)) return false;
   return op.has(Flag::release) || !op.has(Flag::acquire);
 }
@@ -67,7 +67,10 @@ bool may_wait(const Op& op) {
 }
 
 Concurrency::Concurrency(const Module& module, const Origins& origins, const Boundary& boundary)
-    : origins_(origins), is_shared_(origins.roots().size()), is_unstructured_(boundary.is_shared) {
+    : origins_(origins),
+      is_shared_(origins.roots().size()),
+      is_unstructured_(boundary.is_shared),
+      has_unseen_tasks_(boundary.is_shared) {
   FunctionSet starts;
   Roots given;
   for (const auto& fn : module.functions) {

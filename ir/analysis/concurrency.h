@@ -39,6 +39,8 @@ class Concurrency {
   [[nodiscard]] bool are_aligned(std::span<const Op* const> accesses) const;
   // Whether tasks can outlast the operation that starts them.
   [[nodiscard]] bool is_unstructured() const { return is_unstructured_; }
+  // Whether the module's caller has tasks of its own.
+  [[nodiscard]] bool has_unseen_tasks() const { return has_unseen_tasks_; }
 
  private:
   // How the references to a root can differ, from least to most.
@@ -51,6 +53,7 @@ class Concurrency {
   FunctionSet concurrent_;
   std::vector<bool> is_shared_;
   bool is_unstructured_;
+  bool has_unseen_tasks_;
 };
 
 }  // namespace adjoin::ir

@@ -43,6 +43,7 @@ class ChainTracer {
       }
     }
     const auto is_member = [&](const Value* value) { return seen_.contains(value); };
+    if (!found_.code && is_member(loop_.next(k_))) return {.unchanged = members_};
     for (const Value* member : std::span(members_).subspan(1)) {
       const bool is_link = links_.contains(member->op);
       if (is_link ? std::ranges::count_if(member->op->operands, is_member) != 1

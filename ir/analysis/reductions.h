@@ -12,6 +12,8 @@ struct Reduction {
   std::optional<Opcode> code;
   bool is_reversed = false;  // the running value is the second operand
   bool is_checked = false;   // for overflow
+  // If only some iterations replace it: the values that it passes through in the others.
+  Values unchanged;
   // If it is no reduction, an operation that shows why.
   const Op* obstacle = nullptr;
 };

@@ -20,6 +20,7 @@ struct Callee {
   int call_sites = 0;
   int size = 0;
   int depth = 0;
+  bool launches_chunks = false;  // whose function must keep its one launch
   bool is_open = false;
   bool is_done = false;
   bool is_recursive = false;  // each cycle of calls has one such function
@@ -39,6 +40,7 @@ class Inliner {
     for (const auto& fn : module.functions) {
       walk(fn->body, [&](const Op& op) {
         if (!has_callee(op.code)) return;
+        callees_[fn.get()].launches_chunks |= op.is(Opcode::parallel);
         callees_[fn.get()].calls.push_back(module.find(op.symbol));
         ++callees_[module.find(op.symbol)].call_sites;
       });
@@ -68,7 +70,8 @@ class Inliner {
  private:
   bool should_inline(const Function& fn, bool into_entry) {
     const Callee& callee = callees_[&fn];
-    if (!callee.is_done || callee.is_recursive || fn.never_inline) return false;
+    if (!callee.is_done || callee.is_recursive || callee.launches_chunks || fn.never_inline)
+      return false;
     // A host's entry is often a wrapper, and only the entry's own loops can fuse their sweeps.
     if (into_entry && callee.call_sites == 1) return true;
     return callee.depth < max_depth &&

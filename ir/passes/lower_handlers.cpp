@@ -166,7 +166,8 @@ class HandlerLowering {
   }
 
   // No exit may leave a parallel loop. So the first iteration to fail leaves its error in memory,
-  // later ones do nothing, and the handler is entered after the loop.
+  // later ones do nothing, and the handler is entered after the loop. `.cold` marks that test for
+  // outline_tasks, which makes it once more before each chunk.
   void lower_parallel(Op& loop, Builder& b, Op* handler) {
     const auto make = [&](TypeKind type, std::int64_t size) {
       return b.op(Opcode::alloc, {b.integer(size)}, {dense_array(type, 1)}, Flag::zeroed)->result();
@@ -193,7 +194,9 @@ class HandlerLowering {
       if (falls_through) b.in(body).write(variable, loop.next(k));
       loop.next(k) = variable;
     }
-    inside.when(flag(inside, Opcode::atomic_load, {}), [&](Builder& running) {
+    Value* goes_on = flag(inside, Opcode::atomic_load, {});
+    goes_on->op->operands.front()->op->flags.add(Flag::cold);
+    inside.when(goes_on, [&](Builder& running) {
       Op* done = make_block(running, {});
       Builder failed = b.in(done->body());
       const Values error = guard(failed, body, Opcode::break_, done);

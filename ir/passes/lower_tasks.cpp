@@ -10,7 +10,8 @@ namespace {
 bool is_derived(const Op& op) {
   if (op.code >= Opcode::parallel && op.code <= Opcode::unhold) return true;
   const bool is_task = op.is(Opcode::spawn) || op.is(Opcode::wait);
-  return op.has(Flag::shared) || (is_task && op.flags != Flags());
+  return op.has(Flag::shared) || op.has(Flag::ordered) ||
+         (is_atomic(op.code) && op.has(Flag::cold)) || (is_task && op.flags != Flags());
 }
 
 class TaskLowering {
@@ -63,6 +64,7 @@ class TaskLowering {
     Values operands = op.operands;
     if (type.is(TypeKind::tuple)) {
       operands.push_back(b.op(Opcode::alloc, {}, {type.members()[1]}, Flag::zeroed)->result());
+      operands.back()->op->flags.add(Flag::ordered);  // by `wait` alone
     }
     Op* start = b.op(Opcode::spawn, operands, {TypeKind::i64});
     start->symbol = wrapper_of(*module_.find(op.symbol)).name;

@@ -5,6 +5,7 @@
 #include "ir/analysis/concurrency.h"
 #include "ir/analysis/reductions.h"
 #include "ir/clone.h"
+#include "ir/passes/note_replacement.h"
 #include "ir/passes/tasks.h"
 #include "ir/rewrite.h"
 
@@ -13,6 +14,17 @@ namespace {
 
 // Enough that threads which finish early find more to do.
 constexpr std::int64_t chunks_per_thread = 8;
+// A loop that may stop has short chunks, unless there would be too many.
+constexpr int log_of_short_chunk = 16;
+constexpr std::int64_t most_chunks = 1 << 16;
+
+// The load by which an iteration learns that another has failed (see lower_handlers).
+const Op* stop_test(const Op& loop) {
+  const auto found = std::ranges::find_if(loop.body().ops, [](const Op* op) {
+    return op->is(Opcode::atomic_load) && op->has(Flag::cold);
+  });
+  return found != loop.body().ops.end() ? *found : nullptr;
+}
 
 Values free_values(const Region& body) {
   std::unordered_set<const Value*> known(body.arguments.begin(), body.arguments.end());
@@ -36,6 +48,12 @@ Value* count_chunks(const Op& loop, Builder& b) {
   Value* wanted = b.select(b.binary(Opcode::eq, threads, b.integer(1)), threads,
                            b.mul(threads, b.integer(chunks_per_thread)));
   Value* trips = b.trip_count(loop.low(), loop.high());
+  if (stop_test(loop) != nullptr) {
+    Value* short_ones =
+        b.binary(Opcode::shr, trips, b.integer(log_of_short_chunk), Flag::unsigned_);
+    wanted =
+        b.binary(Opcode::max, wanted, b.binary(Opcode::min, short_ones, b.integer(most_chunks)));
+  }
   return b.select(b.binary(Opcode::lt, trips, wanted, Flag::unsigned_), trips, wanted);
 }
 
@@ -49,11 +67,16 @@ Value* start_of(const Reduction& reduction, Value* initial, Function& fn) {
   return is_zero ? fn.zero(type) : initial;
 }
 
-Value* join_parts(const Reduction& reduction, Value* initial, Value* parts, Builder& b) {
+// `replaced` says which chunks changed a value that only some iterations replace.
+Value* join_parts(const Reduction& reduction, Value* initial, Value* parts, Value* replaced,
+                  Builder& b) {
   Op* loop = b.make_for(b.integer(0), b.dim(parts, 0), {initial});
   Builder inside = b.in(loop->body());
   Value* running = loop->carried(0);
   Value* part = loop->next(0) = inside.load(parts, Values{loop->index()});
+  if (replaced != nullptr) {
+    loop->next(0) = inside.select(inside.load(replaced, Values{loop->index()}), part, running);
+  }
   if (!reduction.code) return loop->result();
   if (reduction.is_checked && *reduction.code <= Opcode::mul) {
     Value* wraps = inside.binary(overflow_test(*reduction.code), running, part);
@@ -62,6 +85,20 @@ Value* join_parts(const Reduction& reduction, Value* initial, Value* parts, Buil
   if (reduction.is_reversed) std::swap(running, part);
   loop->next(0) = inside.binary(*reduction.code, running, part);
   return loop->result();
+}
+
+// Gives the loop's results.
+Values append_unless_stopped(Op& loop, Builder& b) {
+  const Op* test = stop_test(loop);
+  if (test == nullptr) {
+    b.append(&loop);
+    return loop.results;
+  }
+  Value* failed = b.copy(*test, test->operands)->result();
+  Op* branch = b.make_if(b.binary(Opcode::eq, failed, b.integer(0)), types_of(loop.results));
+  branch->regions = {{.ops = {&loop}, .yields = loop.results},
+                     {.yields = {loop.operands.begin() + 2, loop.operands.end()}}};
+  return branch->results;
 }
 
 class Outliner {
@@ -110,11 +147,19 @@ class Outliner {
     Value* count = count_chunks(loop, b);
     const Values initial(loop.operands.begin() + 2, loop.operands.end());
     Values parts(initial.size());
+    Values replaced(initial.size());
+    const auto make_parts = [&](const Type& type) {
+      return b.op(Opcode::alloc, {count}, {dense_array(type, 1)})->result();
+    };
     for (std::size_t k = 0; k < initial.size(); ++k) {
       const Type& type = initial[k]->type;
+      if (!reductions[k].unchanged.empty()) {
+        note_replacement(fn_, loop, reductions[k].unchanged);
+        replaced[k] = parts.emplace_back(make_parts(TypeKind::boolean));
+      }
       loop.initial(k) = start_of(reductions[k], initial[k], fn_);
       if (type.is_float() && reductions[k].code == Opcode::add) continue;
-      parts[k] = b.op(Opcode::alloc, {count}, {dense_array(type, 1)})->result();
+      parts[k] = make_parts(type);
     }
 
     Op* launch = b.op(Opcode::parallel, {loop.low(), loop.high(), count, b.integer(0)});
@@ -122,7 +167,7 @@ class Outliner {
     for (std::size_t k = 0; k < initial.size(); ++k) {
       substitution_.replace(loop.results[k],
                             parts[k] != nullptr
-                                ? join_parts(reductions[k], initial[k], parts[k], b)
+                                ? join_parts(reductions[k], initial[k], parts[k], replaced[k], b)
                                 : b.add(initial[k], fn_.make_result(launch, initial[k]->type)));
     }
   }
@@ -144,12 +189,12 @@ class Outliner {
     Builder b(callee, callee.body.ops, loop.location);
     Op* copy = cloner.clone(loop);
     std::copy_n(callee.body.arguments.begin(), 2, copy->operands.begin());
-    b.append(copy);
+    const Values results = append_unless_stopped(*copy, b);
     for (std::size_t k = 0; k < parts.size(); ++k) {
       if (parts[k] == nullptr) {
-        callee.body.yields.push_back(copy->results[k]);
+        callee.body.yields.push_back(results[k]);
       } else {
-        b.store(cloner(parts[k]), Values{callee.body.arguments[chunk::number]}, copy->results[k]);
+        b.store(cloner(parts[k]), Values{callee.body.arguments[chunk::number]}, results[k]);
       }
     }
     callee.location = loop.location;
@@ -163,7 +208,6 @@ class Outliner {
 };
 
 void wait_for_children(Function& fn) {
-  if (fn.body.ends_in_exit()) return;
   const std::vector<Op*> ops = std::exchange(fn.body.ops, {});
   Builder b(fn, fn.body.ops, fn.location);
   Value* earlier = b.op(Opcode::children, {}, {TypeKind::i64})->result();
@@ -177,7 +221,7 @@ void wait_for_children(Function& fn) {
 
 }  // namespace
 
-void outline_tasks(Module& module, Function& entry) {
+void outline_tasks(Module& module, const Boundary& boundary) {
   const std::size_t count = module.functions.size();
   for (std::size_t k = 0; k < count; ++k) {
     Function& fn = *module.functions[k];
@@ -187,10 +231,33 @@ void outline_tasks(Module& module, Function& entry) {
   }
   const FunctionSet spawners =
       that_reach(module, [](const Op& op) { return op.is(Opcode::spawn); });
-  FunctionSet tasks = launched_functions(module);
-  tasks.insert(&entry);
+  const FunctionSet lockers =
+      that_reach(module, [](const Op& op) { return is_lock(op.code) || op.is(Opcode::dynamic); });
+  const FunctionSet tasks = launched_functions(module);
   for (const auto& fn : module.functions) {
-    if (tasks.contains(fn.get()) && spawners.contains(fn.get())) wait_for_children(*fn);
+    const bool is_task = tasks.contains(fn.get());
+    const bool waits =
+        spawners.contains(fn.get()) && (is_task || fn.get() == boundary.entries.front());
+    if (fn->body.ends_in_exit()) continue;
+    // A method that is called dynamically may take a lock for its caller.
+    if (lockers.contains(fn.get()) && (is_task || (waits && !boundary.is_open))) {
+      Builder(*fn, fn->body.ops, fn->location).op(Opcode::unlock_all, {});
+    }
+    if (waits) wait_for_children(*fn);
+  }
+}
+
+void separate_chunks(Module& module) {
+  FunctionSet taken;
+  for (std::size_t k = 0; k < module.functions.size(); ++k) {
+    walk(module.functions[k]->body, [&](Op& op) {
+      const Function* chunk = op.is(Opcode::parallel) ? module.find(op.symbol) : nullptr;
+      if (chunk == nullptr || taken.insert(chunk).second) return;
+      Function& copy = module.add_function(chunk->name);
+      clone_into(*chunk, copy);
+      copy.is_passive = chunk->is_passive;
+      op.symbol = copy.name;
+    });
   }
 }
 

@@ -10,9 +10,12 @@
 namespace adjoin::ir {
 
 // Makes each outermost `for.parallel` a `parallel` operation on a function that runs one chunk of
-// it, and which nothing else calls. Makes that function, each spawned one and `entry` end by
-// waiting for the tasks that they started.
-void outline_tasks(Module& module, Function& entry);
+// it, and which nothing else calls. Makes that function, each spawned one and the entry end by
+// releasing their locks and waiting for the tasks that they started.
+void outline_tasks(Module& module, const Boundary& boundary);
+
+// Gives each `parallel` a function of its own again, after its launcher may have been copied.
+void separate_chunks(Module& module);
 
 // Tells each `dynamic` operation whether its method will run beside other tasks.
 void flag_shared_calls(Module& module, const Boundary& boundary);

@@ -267,7 +267,7 @@ Types Typing::infer() {
     case child: return {operand(i64)};
     case cut: if (!op_.has(Flag::reverse)) return {i64}; operand(i64); return {};
     case hold: infer_cell(); return {};
-    case unhold: case alone: return {};
+    case unhold: case alone: case unlock_all: return {};
 
     case new_tape: return {TypeKind::tape};
     case push: check_slot(); while (remaining() > 0) operand(storable); return {};
@@ -596,7 +596,7 @@ Flags allowed_flags(const Op& op) {
     case floordiv: case floormod: return Flag::checked;
     case shr: case lt: case le: case gt: case ge: return on_floats ? Flags() : Flag::unsigned_;
     case convert: return Flag::unsigned_;
-    case alloc: return flags_of({Flag::zeroed, Flag::scoped, Flag::unchecked, Flag::derived});
+    case alloc: return flags_of({Flag::ordered, Flag::zeroed, Flag::scoped, Flag::unchecked, Flag::derived});
     case new_: return flags_of({Flag::unchecked, Flag::derived});
     case reserve: return flags_of({Flag::zeroed, Flag::derived});
     case private_shadow: return Flag::derived;
@@ -607,7 +607,7 @@ Flags allowed_flags(const Op& op) {
     case project: case slice: case cast: case get: case set: case elements: case watch:
       return Flag::unchecked;
     case for_: return op.has(Flag::parallel) ? Flag::parallel : flags_of({Flag::down, Flag::cold});
-    case atomic_load: return flags_of({Flag::wrap, Flag::unchecked, Flag::relaxed, Flag::acquire});
+    case atomic_load: return flags_of({Flag::wrap, Flag::unchecked, Flag::relaxed, Flag::acquire, Flag::cold});
     case atomic_store: return flags_of({Flag::wrap, Flag::unchecked, Flag::relaxed, Flag::release});
     case atomic_exchange: case atomic_cas: case atomic_add: case atomic_sub: case atomic_max: case atomic_min:
       return flags_of({Flag::wrap, Flag::unchecked, Flag::relaxed, Flag::acquire, Flag::release});

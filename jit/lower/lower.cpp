@@ -116,7 +116,7 @@ void RegionLowering::lower(const ir::Op& op) {
     case lock: case trylock: case unlock: lower_lock(emitter_, op); break;
     case spawn: case parallel: lower_launch(emitter_, op); break;
     case wait: case threads: case children: case child: case cut: case hold: case unhold:
-    case alone:
+    case alone: case unlock_all:
       lower_task_call(emitter_, op);
       break;
 

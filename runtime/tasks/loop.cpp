@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <utility>
 #include <vector>
 
 #include "runtime/tasks/locks.h"
@@ -69,12 +70,12 @@ class Loop {
     gc::store(own + frame_.leading(ir::chunk::slot), slot);
     if (frame_.has(Flag::reverse)) return pull_back(task, chunk_, own, record_->chunks[k].tape);
 
-    const std::size_t locks = task.locks.size();
+    const std::size_t outer_locks = std::exchange(task.inherited_locks, task.locks.size());
     const std::int64_t turns = task.turns;
     const gc::Tape* tapes = task.latest_tape();
     if (record_ != nullptr) gc::store(own, &record_->chunks[k].tape);
     if (chunk_(&task, own) != 0) task.team->cancel();
-    release_locks(task, locks);
+    release_locks(task, std::exchange(task.inherited_locks, outer_locks));
     task.drop_tapes_after(tapes);
     if (task.turns != turns) takes_turns_ = true;
     if (record_ != nullptr) record_->chunks[k].ended = ++task.team->log.endings;

@@ -61,6 +61,11 @@ int lock(Context* context, const Site* site, void* owner, std::byte* start, std:
   return status_of(call, *site);
 }
 
+void unlock_all(Context* context) noexcept {
+  Call& call = call_of(context);
+  call.attempt([&] { release_locks(call, call.inherited_locks); });
+}
+
 std::int64_t threads(Context* context) noexcept {
   return call_of(context).session.scheduler.threads();
 }
@@ -71,7 +76,8 @@ std::int64_t children(Context* context) noexcept {
 
 std::int64_t child(Context* context, std::int64_t last_earlier) noexcept {
   const std::set<std::int64_t>& all = call_of(context).children;
-  return !all.empty() && *all.rbegin() > last_earlier ? *all.rbegin() : 0;
+  const auto oldest = all.upper_bound(last_earlier);
+  return oldest != all.end() ? *oldest : 0;
 }
 
 // Before a call's first task there is nothing to order, and the stamp is 0.
@@ -118,6 +124,7 @@ void add_task_routines(jit::Routines& routines) {
   routines.wait = wait;
   routines.pass_cut = pass_cut;
   routines.lock = lock;
+  routines.unlock_all = unlock_all;
   routines.threads = threads;
   routines.children = children;
   routines.child = child;

@@ -51,11 +51,18 @@ void spawn_task(Call& call, jit::Run body, const TaskFrame& frame, jit::Run pull
 
 void wait_for_task(Call& call, std::int64_t id, bool is_recorded) noexcept {
   if (call.team == nullptr || id == 0) return;
-  call.attempt([&] { call.team->join(call, id); });
-  if (TaskRecord* record = is_recorded ? record_of(call, id) : nullptr) {
+  call.attempt([&] {
+    call.team->join(call, id);
+    TaskRecord* record = record_of(call, id);
+    if (record == nullptr) return;
+    if (!is_recorded) {
+      throw gc::Failure(ADJOIN_UNSUPPORTED,
+                        "code that is not differentiated cannot wait for a task that is. Move the "
+                        "wait out of the inactive function or the rule");
+    }
     ++record->waits;
     ++call.turns;
-  }
+  });
   call.team->may_go_on(call);
 }
 

@@ -7,6 +7,8 @@
 namespace adjoin::runtime {
 namespace {
 
+constexpr std::uintptr_t stack_for_tasks = std::uintptr_t{256} << 10;
+
 // How a task ends when another has failed. The caller never sees it.
 gc::Failure cancellation() { return {ADJOIN_OK, ""}; }
 
@@ -116,11 +118,31 @@ void Team::remove(std::int64_t id) {
   spawned_.erase(id);
 }
 
+// A task that has not started runs on its waiter's stack. So in a chain of tasks that each wait for
+// the one before, the newest would need a frame for every other, and the oldest needs none.
+void Team::run_older(Call& call, std::int64_t id) noexcept {
+  for (std::int64_t last = 0;;) {
+    std::unique_lock lock(mutex_);
+    const auto next = spawned_.upper_bound(last);
+    if (next == spawned_.end() || next->first >= id) return;
+    last = next->first;
+    const std::shared_ptr<Job> job = next->second->job;
+    lock.unlock();
+    const Away away(call);
+    call.session.scheduler.advance(*job, {call.host, call.stack_limit});
+  }
+}
+
 void Team::join(Call& call, std::int64_t id) noexcept {
   std::unique_lock lock(mutex_);
   const auto found = spawned_.find(id);
   const std::shared_ptr<Job> job = found != spawned_.end() ? found->second->job : nullptr;
   lock.unlock();
+  if (job && !job->is_done()) {
+    const auto here = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+    const bool is_deep = here < call.stack_limit + stack_for_tasks;
+    if (is_deep && call.locks.empty() && !call.session.scheduler.is_hosts()) run_older(call, id);
+  }
   if (job) Waiting(call).finish(*job);
   if (call.children.erase(id) != 0) remove(id);
 }

@@ -102,6 +102,8 @@ class Team {
   TaskLog& log;
 
  private:
+  void run_older(Call& call, std::int64_t id) noexcept;
+
   gc::Heap* heap_ = nullptr;  // if threads share it
   alignas(gc::cache_line) std::atomic<bool> is_cancelled_ = false;
   alignas(gc::cache_line) std::mutex mutex_;

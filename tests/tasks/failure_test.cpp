@@ -160,7 +160,7 @@ TEST_CASE("a carried value that is no reduction is refused at the line that show
   const Session session;
   for (const std::string body :
        {"%next = sin %acc", "%next = sub %v, %acc", "%next = add %acc, %acc",
-        "%next = select %c, %v, %acc", "store %x[%i], %acc\n%next = add %acc, %v"}) {
+        "%next = fma %acc, %v, %v", "store %x[%i], %acc\n%next = add %acc, %v"}) {
     INFO(body);
     const Thunk thunk = session.primal(R"(func @f(%x: f64[::1]) -> f64 {
   %n = dim #0 %x
@@ -192,6 +192,60 @@ TEST_CASE("a sum of integers overflows even if no chunk's does") {
     std::int64_t sum = 0;
     CHECK(thunk({&term}, {&sum}, host.call()).code() == ADJOIN_CODE_OVERFLOW);
   }
+}
+
+TEST_CASE("a failure that is caught stops the loop") {
+  ThreadHost host;
+  for (const Scheduling& scheduling : schedulings(host)) {
+    const Method method = scheduling.session.method(R"(func @f(%x: f64, %n: i64) -> f64 {
+  %r = try {
+    %sum = for.parallel %i in 0 to %n carry(%acc = 0.0) {
+      %is_early = lt %i, 5
+      check #300 "too far" %is_early
+      %next = add %acc, %x
+      yield %next
+    }
+    yield %sum
+  } catch(%code, %value) {
+    yield %x
+  }
+  return %r
+})");
+    double x = 2;
+    std::int64_t n = 10'000'000'000;
+    double seed = 1;
+    double y = 0;
+    adjoin_tape* tape = nullptr;
+    const Activities activities{ADJOIN_ACTIVE, ADJOIN_CONST};
+    method.thunk(ADJOIN_AUGMENTED, activities, {ADJOIN_ACTIVE})({&x, &n}, {&tape, &y}, host.call())
+        .require();
+    CHECK(y == 2);
+    CHECK(host.tape_bytes < 200'000'000);
+    method
+        .thunk(ADJOIN_PULLBACK, activities, {ADJOIN_ACTIVE})({&x, &n, &seed, &tape}, {&y},
+                                                             host.call())
+        .require();
+    CHECK(y == 1);
+    adjoin_tape_drop(tape);
+  }
+}
+
+TEST_CASE("inactive code cannot wait for a task that is differentiated") {
+  const Session session;
+  const Thunk thunk = session
+                          .method(R"(func @f(%x: f64) -> f64 {
+  %task = spawn @nothing()
+  call @join(%task)
+  return %x
+}
+func @nothing() { }
+func @join(%task: i64) { wait %task }
+rule @join inactive)")
+                          .thunk(ADJOIN_REVERSE, {ADJOIN_ACTIVE}, {ADJOIN_ACTIVE});
+  double x = 1;
+  const Outcome outcome = thunk({&x, &x}, {&x, &x});
+  CHECK(outcome.status == ADJOIN_UNSUPPORTED);
+  CHECK(outcome.lines().front() == 7);
 }
 
 TEST_CASE("misused locks are errors") {

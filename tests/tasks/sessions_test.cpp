@@ -135,6 +135,29 @@ TEST_CASE("a method that tasks call dynamically shares its reads and orders its 
   }
 }
 
+TEST_CASE("a long chain of futures needs no deep stack" *
+          doctest::skip(ADJOIN_THREAD_SANITIZER != 0)) {
+  const Session session = Session::with({.size = sizeof(adjoin_session_options), .threads = 1});
+  const Thunk thunk = reverse_of(session, R"(func @f(%x: f64[::1]) -> f64 {
+  %first = spawn @start()
+  %last = for %i in 0 to 30000 carry(%before = %first) {
+    %task = spawn @step(%before, %x, %i)
+    yield %task
+  }
+  %r = wait %last
+  return %r
+}
+func @start() -> f64 { return 0.0 }
+func @step(%before: (i64, f64[]), %x: f64[::1], %i: i64) -> f64 {
+  %sum = wait %before
+  %place = rem %i, 100
+  %v = load %x[%place]
+  %next = add %sum, %v
+  return %next
+})");
+  CHECK(gradient_of(thunk, {}) == Vector(100, 300));
+}
+
 // It is run by name under ThreadSanitizer, which must complain.
 TEST_CASE("a racy program" * doctest::skip()) {
   ThreadHost host;
