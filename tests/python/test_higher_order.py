@@ -351,3 +351,16 @@ def test_a_parallel_loop_has_a_hessian():
     x = rand(3)
     assert_close(hessian(cubes)(x), np.diag(6 * x))
     assert_close(grad(slopes)(x), second_differences(running_product, x).sum(axis=0), 1e-6)
+
+
+@pytest.mark.parametrize(
+    "length",
+    [
+        lambda x: math.hypot(x[0], x[1], x[2]),
+        lambda x: math.hypot(x[0], x[2] + x[1]),
+        lambda x: math.dist(x, (0, 0.0, 0)),
+    ],
+)
+def test_a_length_has_a_hessian_where_coordinates_are_zero(length):
+    for x in np.array([[0.0, 0, 2], [0, -2, 0], [2, 0, 0], [0, 1, -2]]):
+        assert_close(hessian(length)(x), second_differences(length, x), 1e-6)

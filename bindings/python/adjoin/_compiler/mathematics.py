@@ -201,8 +201,15 @@ def _fabs(f: Frame, x: Value, /) -> Value:
 
 @intrinsic(math.hypot)
 def _hypot(f: Frame, *coordinates: Value) -> Value:
-    lengths = [_fabs(f, each) for each in coordinates] or [number(0.0)]
-    return functools.reduce(functools.partial(_math_binary, "hypot", f), lengths)
+    """The longest goes first, since a partial length of zero would lose second derivatives."""
+    longest, *others = [_as_float(f, each) for each in coordinates] or [number(0.0)]
+    if not others:
+        return _fabs(f, longest)
+    for i, other in enumerate(others if len(others) > 1 else ()):
+        is_longer = f.op(f"gt {_fabs(f, other)}, {_fabs(f, longest)}")
+        others[i] = f.emit(FLOAT, f"select {is_longer}, {longest}, {other}")
+        longest = f.emit(FLOAT, f"select {is_longer}, {other}, {longest}")
+    return functools.reduce(functools.partial(_math_binary, "hypot", f), others, longest)
 
 
 def _remainder(name: str, f: Frame, x: Value, y: Value, /) -> Value:

@@ -85,9 +85,14 @@ def modf(x: Any, /) -> Any:
 def dist(p: Any, q: Any, /) -> Any:
     if len(p) != len(q):
         raise ValueError("both points must have the same number of dimensions")
-    length = 0.0
-    for a, b in zip(p, q):  # noqa: B905
-        length = math.hypot(length, float(a) - float(b))
+    # The longest goes first, since a partial length of zero would lose second derivatives.
+    longest, length = -1, 0.0
+    for i, (a, b) in enumerate(zip(p, q)):  # noqa: B905
+        if (gap := abs(float(a) - float(b))) > length:
+            longest, length = i, gap
+    for i, (a, b) in enumerate(zip(p, q)):  # noqa: B905
+        if i != longest:
+            length = math.hypot(length, float(a) - float(b))
     return length
 
 
