@@ -364,3 +364,54 @@ def test_a_parallel_loop_has_a_hessian():
 def test_a_length_has_a_hessian_where_coordinates_are_zero(length):
     for x in np.array([[0.0, 0, 2], [0, -2, 0], [2, 0, 0], [0, 1, -2]]):
         assert_close(hessian(length)(x), second_differences(length, x), 1e-6)
+
+
+@adjoin.custom_vjp
+def root(a):
+    """By bisection, whose own derivative is zero."""
+    low, high = 0.0, 8.0
+    for _ in range(60):
+        middle = (low + high) / 2
+        low, high = (middle, high) if middle * middle < a else (low, middle)
+    return low
+
+
+root.defvjp(lambda a: (root(a), root(a)), lambda y, g: (g / (2 * y),))
+
+
+def test_second_derivatives_take_a_reverse_rule_at_both_orders():
+    def loss(x, scale, pick):
+        return scale * pick(x[0] * x[1]) * x[2] ** 2, 7
+
+    x, v = np.array([2.0, 3.0, 0.5]), rand(3)
+    for transform in (
+        lambda pick: hessian(loss, (0, 1), has_aux=True)(x, 1.5, pick),
+        lambda pick: hvp(loss, (x, 1.5, pick), (v, 2.0, None), has_aux=True),
+        lambda pick: hvp(loss, (x, 1.5, pick), (v, None, None), has_aux=True),
+    ):
+        assert_close(transform(root), transform(math.sqrt))
+
+
+def test_second_derivatives_by_a_reverse_rule_keep_sharing_and_structure():
+    def shared(a, b, pick):
+        return pick(a[1] * b[0]) * b[1] ** 2
+
+    def nested(p, pick):
+        p["w"][0] *= p["k"]
+        return pick(p["w"][0] * p["w"][1]) ** p["n"]
+
+    def model():
+        return {"w": [2.0, 3.0], "k": 0.5, "n": 3}
+
+    x, v = np.array([2.0, 3.0, 0.5]), rand(3)
+    along = {"w": [1.0, -2.0], "k": 0.25, "n": None}
+    for transform in (
+        lambda pick: hessian(shared, (0, 1))(x[:2], x[1:], pick),
+        lambda pick: hvp(shared, (x, x, pick), (v, v, None)),
+        lambda pick: hvp(shared, (x[:2], x[1:], pick), (v[:2], v[1:], None)),
+        lambda pick: hessian(nested)(model(), pick),
+        lambda pick: hvp(nested, (model(), pick), (along, None)),
+    ):
+        assert_close(transform(root), transform(math.sqrt))
+    with pytest.raises(ValueError, match="two values to memory that appears twice"):
+        hvp(shared, (x, x, root), (v, -v, None))

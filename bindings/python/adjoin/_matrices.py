@@ -29,7 +29,7 @@ from adjoin._runtime.call import Call, Shadows
 from adjoin._runtime.plans import DISPOSABLE_SHADOWS, DUPLICATED, STRICT, Mode
 from adjoin._runtime.rerun import SavedState
 from adjoin._runtime.structures import Seeder, Zeros
-from adjoin._transforms import check_callable, jvp, made_by, positions_of, zeros_for
+from adjoin._transforms import check_callable, made_by, positions_of, tangents_for, zeros_for
 
 Function = Callable[..., Any]
 Argnums = int | Sequence[int]
@@ -128,7 +128,7 @@ class _Jacobian:
         if isinstance(self._call.result_type, Scalar) and columns > 1:
             return self._by_rows(1)
         needs_rows = self._call.compiled.program.has_reverse_rules
-        if is_square or (columns <= _WIDTHS[-1] and not needs_rows):
+        if not needs_rows and (is_square or columns <= _WIDTHS[-1]):
             return self._by_columns(columns)
         rows = _size(self._next_call(is_last=False).primal(self._flags)[0])
         return self._by_rows(rows) if needs_rows or rows < columns else self._by_columns(columns)
@@ -234,7 +234,7 @@ def jacobian(
 def hessian(
     function: Function, argnums: Argnums = 0, *, has_aux: bool = False, strict: bool = False
 ) -> Function:
-    """As `jacobian` of `grad`, by forward mode over reverse mode."""
+    """As `jacobian` of `grad`: forward over reverse mode, unless there is a `custom_vjp` rule."""
     numbers, with_aux = _numbers(argnums), bool(has_aux)
 
     def gradient(args: Sequence[Any], positions: list[int]) -> Function:
@@ -263,10 +263,32 @@ def hvp(
         raise ShadowError(f"hvp got {len(args)} argument(s) but {len(tangents)} tangent(s)")
     moving = tuple(i for i, each in enumerate(tangents) if each is not None and _floats(args[i]))
     gradient = _gradient(function, moving, bool(has_aux), [args[i] for i in moving])
-    _, products, *aux = jvp(gradient, args, tangents, has_aux=has_aux, strict=strict)
+    call, flags = Call(gradient, args, {}, Ending(False, bool(has_aux))), STRICT * bool(strict)
+    shadows = tangents_for(call, gradient, args, tangents)
+    if call.compiled.program.has_reverse_rules and moving:
+        zeros = zeros_for(call, gradient, args, list(moving))
+        products, aux = _pull_back(call, flags, zeros, shadows)
+    else:
+        wanted = tuple((index, DUPLICATED) for index in shadows)
+        _, products, aux = call.forward(flags, wanted, shadows, active_result=True)
     found = dict(zip(moving, products, strict=True))
     product = tuple(map(found.get, range(len(args))))
-    return (product, *aux) if has_aux else product
+    return (product, aux) if has_aux else product
+
+
+def _pull_back(call: Call, flags: int, zeros: Shadows, tangents: Shadows) -> tuple[Any, Any]:
+    """A Hessian is symmetric, so the tangents serve as the gradient's cotangents.
+
+    Forward mode would differentiate a `custom_vjp` function's body, which its rule replaces.
+    """
+    wanted = tuple((index, DUPLICATED) for index in zeros)
+    recording = call.augmented(flags | DISPOSABLE_SHADOWS, wanted, zeros, active_result=True)
+    seeder = Seeder(assign=True)
+    seed = seeder.seed(recording.shadow, tuple(tangents[index] for index in zeros), "tangents")
+    if not seeder.is_consistent():
+        raise ShadowError("the tangents give two values to memory that appears twice")
+    recording.pull_back(seed, zeros, retain=False)
+    return tuple(zeros.values()), recording.aux
 
 
 def _held(values: Sequence[Any]) -> Iterator[Any]:

@@ -214,6 +214,15 @@ def jvp(
     if len(args) != len(tangents):
         raise ShadowError(f"jvp got {len(args)} argument(s) but {len(tangents)} tangent(s)")
     call = Call(function, args, {}, Ending(False, bool(has_aux)))
+    shadows = tangents_for(call, function, args, tangents)
+    wanted = tuple((index, DUPLICATED) for index in shadows)
+    outcome = call.forward(STRICT * bool(strict), wanted, shadows, active_result=True)
+    return outcome if has_aux else outcome[:2]
+
+
+def tangents_for(
+    call: Call, function: Any, args: Sequence[Any], tangents: Sequence[Any]
+) -> Shadows:
     call.zeros = Zeros(keep=False)
     moving = [i for i, tangent in enumerate(tangents) if tangent is not None]
     for i in moving:
@@ -227,9 +236,7 @@ def jvp(
             if (own := _seeded(Zeros(keep=False), args, tangents, [i])) is None:
                 raise ShadowError(f"tangent {i} gives two values to memory that appears twice")
             shadows |= own
-    wanted = tuple((index, DUPLICATED) for index in shadows)
-    outcome = call.forward(STRICT * bool(strict), wanted, shadows, active_result=True)
-    return outcome if has_aux else outcome[:2]
+    return shadows
 
 
 def _seeded(
