@@ -415,3 +415,16 @@ def test_second_derivatives_by_a_reverse_rule_keep_sharing_and_structure():
         assert_close(transform(root), transform(math.sqrt))
     with pytest.raises(ValueError, match="two values to memory that appears twice"):
         hvp(shared, (x, x, root), (v, -v, None))
+
+
+def test_a_batch_through_a_rule_for_a_list_is_refused_at_a_line():
+    @adjoin.custom_vjp
+    def product(pair):
+        return pair[0] * pair[1]
+
+    product.defvjp(
+        lambda pair: (product(pair), pair), lambda pair, g: ([g * pair[1], g * pair[0]],)
+    )
+    batch = adjoin.BatchDuplicated(np.ones(2), tuple(np.zeros((2, 2))))
+    with pytest.raises(adjoin.UnsupportedError, match=r"(?s)one at a time.*test_higher_order"):
+        adjoin.autodiff(adjoin.Reverse, lambda x: product([x[0], x[1]]), batch)

@@ -216,3 +216,12 @@ def test_derivatives_of_the_less_common_functions():
         return total + math.modf(y)[0] * math.frexp(x)[0] + np.fmax(x, y) * math.dist((x,), (y,))
 
     assert_differentiates(loss, -1.4, 2.6)
+
+
+def test_a_product_in_place_is_refused_with_what_to_write():
+    def squared(a):
+        a @= a
+        return a[0, 0]
+
+    with pytest.raises(adjoin.UnsupportedError, match=r"(?s)a @= a.*a\[:\] = a @ b"):
+        adjoin.grad(squared)(np.eye(2))

@@ -82,6 +82,8 @@ def binary(f: Frame, name: str, left: Value, right: Value, in_place: bool = Fals
 
     def apply(a: Value, b: Value) -> Value:
         if in_place and isinstance(a.type, Array):
+            if name == "matmul":
+                f.refuse("`@=` on an array", "Write `a[:] = a @ b`.")
             arrays.refuse_whole_array(f)
         a, b = arrays.item_if_scalar(f, a), arrays.item_if_scalar(f, b)
         if numbers.is_number(a) and numbers.is_number(b) and name != "matmul":

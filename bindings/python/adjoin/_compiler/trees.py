@@ -94,7 +94,7 @@ def _each_index(f: Frame, sizes: list[Value], by_columns: bool = False) -> Itera
     indices = [f.code.fresh() for _ in sizes]
     with contextlib.ExitStack() as loops:
         for index, size in [*zip(indices, sizes, strict=True)][:: -1 if by_columns else 1]:
-            loops.enter_context(_region(f, f"for {index} in 0 to {size}"))
+            loops.enter_context(_region(f, f"for {index} in 0 to {size}{f.at}"))
         yield f"[{', '.join(indices)}]"
 
 
