@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/analysis/independence.h"
+
 namespace adjoin::ad {
 
 using namespace ir;
@@ -28,8 +30,10 @@ std::optional<Extent> extent_of(const Primal& primal, Value* index, const Op& sc
     extent = {extent.first.with(loop.index(), in_first > 0 ? low : high),
               extent.last.with(loop.index(), in_last > 0 ? high : low)};
   }
-  if (!primal.is_fixed_in(scope, extent.first) || !primal.is_fixed_in(scope, extent.last))
+  if (!is_fixed_in(primal.nesting, scope, extent.first) ||
+      !is_fixed_in(primal.nesting, scope, extent.last)) {
     return {};
+  }
   return extent;
 }
 

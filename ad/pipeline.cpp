@@ -8,6 +8,7 @@
 #include "ad/nested.h"
 #include "ad/share_adjoints.h"
 #include "ad/tape_memory.h"
+#include "ad/winners.h"
 #include "ir/clone.h"
 #include "ir/passes/finish.h"
 #include "ir/passes/lower.h"
@@ -75,6 +76,13 @@ void watch_writes(Function& fn) {
            {op.operands.begin(), op.operands.begin() + 1 + std::ssize(op.indices())});
     }
     b.append(&op);
+  });
+}
+
+// Only Adjoin itself may say that a branch is `linear`.
+void clear_skips(Function& fn) {
+  walk(fn.body, [](Op& op) {
+    if (op.is(Opcode::if_)) op.flags.remove(Flag::linear);
   });
 }
 
@@ -168,6 +176,11 @@ class Pipeline {
     if (request_.signature.mode != Mode::primal) each("simplify", simplify);
     if (options_.optimise) vectorise();
     finish();
+    if (is_tuned(&Tuning::plans_loops)) {
+      program.loops =
+          plan_loops(module_, Effects(module_, request_.boundary), options_.tuning.planning);
+    }
+    each("clear_skips", clear_skips);
     program.entry = entry().name;
     if (request_.signature.mode == Mode::split)
       program.pullback = request_.boundary.entries[1]->name;
@@ -196,6 +209,10 @@ class Pipeline {
 
  private:
   Function& entry() { return *request_.boundary.entries.front(); }
+
+  [[nodiscard]] bool is_tuned(bool Tuning::* step) const {
+    return options_.optimise && !request_.signature.strict && options_.tuning.*step;
+  }
 
   void done(const char* pass) {
     if (options_.after_pass != nullptr) options_.after_pass(pass, module_);
@@ -270,6 +287,10 @@ class Pipeline {
     each("forward_loads", forward_loads);
     each("simplify", simplify);
     each("recognise_accumulates", recognise_accumulates);
+    if (is_tuned(&Tuning::localises_scratch)) each("localise_scratch", localise_scratch);
+    if (is_tuned(&Tuning::finds_winners) && request_.signature.mode >= Mode::reverse) {
+      each("differentiate_winners", differentiate_winners);
+    }
     module_.keep_reachable(request_.boundary.entries);
   }
 
@@ -288,6 +309,7 @@ class Pipeline {
   void vectorise() {
     prove();
     each("hoist_invariants", hoist_invariants);
+    each("remove_dead_stores", remove_dead_stores);
     const bool may_reorder = !request_.signature.strict;
     if (may_reorder) each("split_accumulates", split_accumulates);
     each("strip_loops", strip_loops);

@@ -7,6 +7,7 @@
 
 #include "ad/signature.h"
 #include "ir/ir.h"
+#include "ir/passes/plan_loops.h"
 
 namespace adjoin::ad {
 
@@ -22,11 +23,20 @@ enum class Sharing : std::uint8_t {
   watched,
 };
 
+// The transformations that are only for speed, and that tests turn off one by one.
+struct Tuning {
+  bool finds_winners = true;
+  bool localises_scratch = true;
+  bool plans_loops = true;
+  ir::PlanningOptions planning;
+};
+
 struct Options {
   Sharing sharing = Sharing::none;
   bool safepoints = false;
   bool optimise = true;
   int largest_function = 3000;  // in operations, roughly; a larger one is cut up
+  Tuning tuning;
   // Called after each pass, to verify or print what it left.
   void (*after_pass)(const char* pass, const ir::Module& module) = nullptr;
 };
@@ -45,6 +55,7 @@ struct Options {
 // each shadow, seed and gradient stands once for each lane.
 struct Program {
   ir::Module module;
+  ir::LoopPlans loops;
   std::string entry;
   std::string pullback;      // in split mode
   std::vector<bool> writes;  // for each argument: whether primal memory it reaches may be written

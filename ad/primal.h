@@ -39,13 +39,6 @@ struct Primal {
     return activity.is_active(loop.carried(k)) || activity.is_active(loop.results[k]);
   }
 
-  // Whether a form can be computed before `scope` starts.
-  [[nodiscard]] bool is_fixed_in(const ir::Op& scope, const ir::Linear& form) const {
-    return std::ranges::none_of(form.terms, [&](const ir::Linear::Term& term) {
-      return nesting.defines(scope, *term.first);
-    });
-  }
-
   ir::Function& fn;
   const ir::Effects& module_effects;
   const ir::Origins& origins;

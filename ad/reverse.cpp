@@ -323,6 +323,7 @@ class ReverseSweep {
     }
     const bool is_counted = op.is(Opcode::for_);
     Op* skip = b.make_if(any_enters);
+    skip->flags.add(Flag::linear);
     Op* loop = b.in(skip->body())
                    .make_for(is_counted ? twins_.recall(op.low()) : fn_.integer(0),
                              twins_.recall(is_counted ? op.high() : op.results.back()));

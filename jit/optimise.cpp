@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "ir/error.h"
+#include "jit/inline_math.h"
 
 namespace adjoin::jit {
 namespace {
@@ -25,7 +26,7 @@ constexpr llvm::StringLiteral pipeline =
     "sroa,gvn,correlated-propagation,instcombine<no-verify-fixpoint>,dse,"
     "loop-mssa(licm),adce,simplifycfg,"
     // Vectorise.
-    "loop(loop-rotate),loop-vectorize,loop-load-elim,instcombine<no-verify-fixpoint>,"
+    "loop(loop-rotate),loop-vectorize,inline-vector-math,loop-load-elim,instcombine<no-verify-fixpoint>,"
     "simplifycfg<no-keep-loops>,slp-vectorizer,vector-combine,early-cse,"
     "instcombine<no-verify-fixpoint>,loop-mssa(licm),loop-sink,div-rem-pairs,simplifycfg";
 
@@ -37,12 +38,24 @@ constexpr std::array settings{
     std::pair{"epilogue-vectorization-minimum-VF", "4"},
 };
 
+struct InlineVectorMath : llvm::PassInfoMixin<InlineVectorMath> {
+  static llvm::PreservedAnalyses run(llvm::Function& function, llvm::FunctionAnalysisManager& /*analyses*/) {
+    inline_vector_math(function);
+    return llvm::PreservedAnalyses::allInSet<llvm::CFGAnalyses>();
+  }
+};
+
 void run(llvm::StringRef text, llvm::Module& module, llvm::TargetMachine& target) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager call_graph;
   llvm::ModuleAnalysisManager modules;
   llvm::PassBuilder builder(&target);
+  builder.registerPipelineParsingCallback(
+      [](llvm::StringRef name, llvm::FunctionPassManager& passes, auto /*inner*/) {
+        if (name == "inline-vector-math") passes.addPass(InlineVectorMath());
+        return name == "inline-vector-math";
+      });
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(call_graph);
   builder.registerFunctionAnalyses(functions);

@@ -61,7 +61,9 @@ void settle(Function& fn, const Answer& answer) {
 
 void take_branch(Function& fn, std::int64_t number) {
   settle(fn, [&](const Op& test) { return std::optional(test.number == number); });
-  walk(fn.body, [](Op& op) { op.flags.remove(Flag::linear); });
+  walk(fn.body, [](Op& op) {
+    if (op.is(Opcode::call)) op.flags.remove(Flag::linear);
+  });
   fn.never_inline = false;
 }
 
@@ -194,7 +196,7 @@ class Chooser {
     std::set<std::int64_t> covering;
     walk(fn.body, [&](const Op& op) {
       if (is_test(op) && std::ranges::none_of(op.operands, is_varied)) covering.insert(op.number);
-      if (op.has(Flag::linear) && !can_transpose(op, fn)) covering.erase(op.number);
+      if (op.is(Opcode::call) && op.has(Flag::linear) && !can_transpose(op, fn)) covering.erase(op.number);
     });
     return covering.empty() ? the_body : *covering.begin();
   }

@@ -24,8 +24,10 @@ Effects::Effects(const Module& module, const Boundary& boundary)
       module_(module),
       is_written_(origins.places().size()),
       is_volatile_(origins.places().size()),
-      is_confined_(origins.roots().size()) {
+      is_confined_(origins.roots().size()),
+      may_repeat_(origins.roots().size()) {
   find_confined();
+  find_repeating();
   summarise();
   find_volatile(boundary);
   for (const auto& fn : module.functions) {
@@ -85,6 +87,19 @@ void Effects::find_confined() {
       const bool is_direct = is_access(op) || op.is(Opcode::dim) || op.is(Opcode::watch);
       release(std::span(op.operands).subspan(is_direct ? 1 : 0));
       for (const Region& region : op.regions) release(region.yields);
+    });
+  }
+}
+
+// An argument that overlaps itself is in the world.
+void Effects::find_repeating() {
+  may_repeat_[world] = true;
+  for (const auto& fn : module_.functions) {
+    walk(fn->body, [&](const Op& op) {
+      if (!op.is(Opcode::slice)) return;
+      const Value* step = op.operands.back();
+      if (step->is_constant() && !step->is_constant(0)) return;
+      for (const RootId root : origins.of(op.result())) may_repeat_[root] = true;
     });
   }
 }

@@ -51,12 +51,15 @@ class Effects {
   // Whether a root is an array that is only loaded from and stored to, by the name that `alloc`
   // gave.
   [[nodiscard]] bool is_confined(RootId root) const { return is_confined_[root]; }
+  // Whether two indices of an array in this root can name one element, through a stride of zero.
+  [[nodiscard]] bool may_repeat_elements(RootId root) const { return may_repeat_[root]; }
   // Whether two parameters of a parallel loop's chunk, which have a root in common, never refer to
   // the same memory.
   [[nodiscard]] bool are_distinct_parameters(const Value* a, const Value* b) const;
 
  private:
   void find_confined();
+  void find_repeating();
   void summarise();
   void find_volatile(const Boundary& boundary);
   void compare_chunk_parameters();
@@ -65,6 +68,7 @@ class Effects {
   std::vector<bool> is_written_;
   std::vector<bool> is_volatile_;
   std::vector<bool> is_confined_;
+  std::vector<bool> may_repeat_;
   bool writes_world_ = false;
   std::map<const Function*, Summary> summaries_;
   std::map<std::pair<const Value*, const Value*>, bool> are_distinct_;

@@ -1,6 +1,7 @@
 #include <bit>
 #include <limits>
 
+#include "ir/analysis/independence.h"
 #include "ir/analysis/steps.h"
 #include "ir/clone.h"
 #include "ir/passes/vectorise.h"
@@ -105,7 +106,7 @@ class Deferral {
     walk(op.body(), [&](const Op& inner) {
       if (is_access(inner)) accesses.push_back(&inner);
     });
-    if (std::ranges::none_of(accesses, [&](const Op* a) { return outlives_failure(*a); })) {
+    if (std::ranges::none_of(accesses, [&](const Op* a) { return outlives_failure(origins_, *a); })) {
       defer(op, checks, b);
     } else if (accesses.size() <= max_accesses && !reads_own_writes(op, accesses)) {
       rehearse(op, checks, b);
@@ -115,16 +116,6 @@ class Deferral {
   }
 
  private:
-  // Whether it is a write whose result the caller is entitled to, even after a failure.
-  bool outlives_failure(const Op& access) {
-    return access.effect() == Effect::writes &&
-           std::ranges::any_of(origins_.of(access.operands.front()), [&](RootId id) {
-             const Root& root = origins_.roots()[id];
-             return root.allocation != nullptr ? root.is_visible && root.is_stored
-                                               : !root.is_shadow;
-           });
-  }
-
   bool reads_own_writes(const Op& loop, const std::vector<const Op*>& accesses) {
     const std::vector<const Op*> stepping = stepping_accesses(loop);
     const auto updates_in_place = [&](const Op& read, const Op& write) {

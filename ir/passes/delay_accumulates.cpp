@@ -107,6 +107,7 @@ void sink_from(Op& loop, Builder& b) {
   const LoopFacts facts(loop);
   Function& fn = b.function();
   std::vector<Op*> sunk;
+  const std::unordered_set<const Op*> unconditional(loop.body().ops.begin(), loop.body().ops.end());
   if (facts.always_ends) {
     rebuild_all(fn, loop.body(), [&](Op& op, Builder& inside) {
       const auto varies = [&](const Value* value) { return facts.defined.contains(value); };
@@ -124,7 +125,9 @@ void sink_from(Op& loop, Builder& b) {
     Value* sum = op->operands.back() = b.read(op->operands.back());
     op->flags.remove(Flag::reassoc);
     // If the loop added nothing, the element may not exist.
-    b.when(b.binary(Opcode::ne, sum, fn.zero(sum->type)), [&](Builder& some) { some.append(op); });
+    Value* exists = unconditional.contains(op) ? b.binary(Opcode::lt, loop.low(), loop.high())
+                                               : b.binary(Opcode::ne, sum, fn.zero(sum->type));
+    b.when(exists, [&](Builder& some) { some.append(op); });
   }
 }
 

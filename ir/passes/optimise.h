@@ -16,6 +16,9 @@ void simplify(Function& fn);
 // nothing reads.
 void remove_dead_code(Function& fn);
 
+// Removes the stores to a local array that come after the last read of their elements.
+void remove_dead_stores(Function& fn, const Effects& effects);
+
 // Inlines small callees, and those that are called once, innermost first. Large and recursive ones
 // stay, to be differentiated and compiled once.
 void inline_calls(Module& module, const std::vector<Function*>& entries);
@@ -43,5 +46,9 @@ void hoist_checks(Function& fn);
 
 // Turns `a[i] = a[i] + x` into `accumulate`, whose adjoint neither needs nor kills the old value.
 void recognise_accumulates(Function& fn, const Effects& effects);
+
+// Moves the allocation of an array into a loop that refills it in each iteration, if nothing else
+// then keeps the iterations from running side by side.
+void localise_scratch(Function& fn, const Effects& effects);
 
 }  // namespace adjoin::ir

@@ -53,6 +53,8 @@ constexpr auto passes = std::to_array<NamedPass>({
      [](Module& module) { outline_tasks(module, {.entries = {module.functions.front().get()}}); }},
     {"hoist_checks", on_each<hoist_checks, simplify>},
     {"recognise_accumulates", with_effects<recognise_accumulates>},
+    {"localise_scratch", with_effects<localise_scratch>},
+    {"remove_dead_stores", with_effects<remove_dead_stores>},
     {"split_accumulates", on_each<split_accumulates, simplify>},
     {"strip_loops", on_each<strip_loops>},
     {"defer_checks", with_effects<defer>},

@@ -141,7 +141,8 @@ class Simplifier {
       if (op.regions[side].ends_in_exit() && !is_plain) return separate_failure(op, side, into);
     }
     if (can_speculate(op)) return speculate(op, into);
-    visit(op.regions[0], condition, true);
+    // The first side of a `linear` one may be run even if the condition is false.
+    visit(op.regions[0], op.has(Flag::linear) ? nullptr : condition, true);
     visit(op.regions[1], condition, false);
     erase_results(op, [&](std::size_t k) {
       Value* yielded = op.regions[0].yields[k];

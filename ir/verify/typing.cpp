@@ -615,6 +615,7 @@ Flags allowed_flags(const Op& op) {
       return op.has(Flag::host) ? Flag::host : flags_of({Flag::wrap, Flag::unchecked});
     case spawn: case wait: return flags_of({Flag::augmented, Flag::reverse});
     case parallel: return flags_of({Flag::augmented, Flag::reverse, Flag::ordered});
+    case if_: return Flag::linear;
     case cut: return Flag::reverse;
     case safepoint: return Flag::shared;
     case call: return flags_of({Flag::passive, Flag::inactive, Flag::linear});

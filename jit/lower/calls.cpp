@@ -157,11 +157,10 @@ void lower_on_shadows(Emitter& emitter, const ir::Op& op) {
   define_from(emitter, op.results, {layout.end() - std::ssize(op.results), layout.end()}, frame);
 }
 
-void lower_safepoint(Emitter& emitter, const ir::Op& op) {
+void count_work(Emitter& emitter, const ir::Op& op, Value* work) {
   Unit& unit = emitter.unit;
   Value* address = emitter.context_field(offsetof(Context, fuel));
   Value* fuel = unit.load(unit.builder.getInt64Ty(), address, unit.runtime_memory);
-  Value* work = emitter.scalar(op.operands.front());
   unit.store(unit.builder.CreateSub(fuel, work), address, unit.runtime_memory);
   // Unsigned, so that a count of work which has wrapped is a great deal of work.
   emitter.rarely(unit.builder.CreateICmpULE(fuel, work),

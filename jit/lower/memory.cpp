@@ -21,21 +21,6 @@ Value* step_along(Unit& unit, const ir::Type& array, const Parts& parts, int axi
       from, unit.builder.CreateNSWMul(index, parts[part::stride(array, axis)]));
 }
 
-// The unit axis comes last: the inner loop most likely runs along it, and the rest can be hoisted.
-Value* element_address(Emitter& emitter, const ir::Op& op, const Parts& parts) {
-  const ir::Type& array = op.operands.front()->type;
-  Value* address = parts[part::data];
-  const auto step = [&](int axis) {
-    Value* index = emitter.scalar(op.indices()[static_cast<std::size_t>(axis)]);
-    address = step_along(emitter.unit, array, parts, axis, address, index);
-  };
-  for (int axis = 0; axis < array.rank(); ++axis) {
-    if (axis != array.unit_axis()) step(axis);
-  }
-  if (array.unit_axis() != ir::no_axis) step(array.unit_axis());
-  return address;
-}
-
 Parts elements_of(Unit& unit, const ir::Type& type, Value* object) {
   const ir::ArrayStorage& storage = unit.source.layouts.at(type.layout()).array.value();
   Value* data = unit.at(object, storage.data_offset);
@@ -62,6 +47,19 @@ Value* has_layout(Unit& unit, Value* object, const ir::Type& type) {
 }
 
 }  // namespace
+
+// The unit axis comes last: the inner loop most likely runs along it, and the rest can be hoisted.
+Value* element_address(Unit& unit, const ir::Type& array, const Parts& parts, const Parts& indices) {
+  Value* address = parts[part::data];
+  const auto step = [&](int axis) {
+    address = step_along(unit, array, parts, axis, address, indices[static_cast<std::size_t>(axis)]);
+  };
+  for (int axis = 0; axis < array.rank(); ++axis) {
+    if (axis != array.unit_axis()) step(axis);
+  }
+  if (array.unit_axis() != ir::no_axis) step(array.unit_axis());
+  return address;
+}
 
 Parts dense_array(Unit& unit, const ir::Type& type, Value* owner, Value* data, const Parts& sizes) {
   Parts parts{owner, data};
@@ -107,7 +105,7 @@ void lower_view(Emitter& emitter, const ir::Op& op) {
 Cell cell_of(Emitter& emitter, const ir::Op& op) {
   const Parts container = emitter.use(op.operands.front());
   const bool is_field = op.operands.front()->type.is_pointer();
-  Value* start = is_field ? container.front() : element_address(emitter, op, container);
+  Value* start = is_field ? container.front() : element_address(emitter.unit, op.operands.front()->type, container, emitter.use(op.indices()));
   const ir::Leaf leaf = emitter.unit.source.accessed(op);
   return {container[part::owner], start, emitter.unit.at(start, leaf.offset), leaf};
 }
@@ -140,7 +138,7 @@ void lower_access(Emitter& emitter, const ir::Op& op) {
 void lower_watch(Emitter& emitter, const ir::Op& op) {
   const ir::Type& type = op.operands.front()->type;
   const Parts parts = emitter.use(op.operands.front());
-  Value* address = type.is_pointer() ? parts.front() : element_address(emitter, op, parts);
+  Value* address = type.is_pointer() ? parts.front() : element_address(emitter.unit, type, parts, emitter.use(op.indices()));
   emitter.call_routine(
       "watch", site_of(op),
       {address, emitter.unit.integer(type.is_pointer() ? 1 : type.element().size())});

@@ -14,6 +14,8 @@ struct Cell {
 };
 
 // memory.cpp
+llvm::Value* element_address(Unit& unit, const ir::Type& array, const Parts& parts,
+                             const Parts& indices);
 Cell cell_of(Emitter& emitter, const ir::Op& op);
 void note_store(Emitter& emitter, const Cell& cell, llvm::Value* stored);  // the write barrier
 void lower_view(Emitter& emitter, const ir::Op& op);    // pick, slice, transpose, elements
@@ -33,9 +35,13 @@ void lower_kernel(Emitter& emitter, const ir::Op& op);
 void lower_new_tape(Emitter& emitter, const ir::Op& op);
 void lower_push(Emitter& emitter, const ir::Op& op);
 void lower_pop(Emitter& emitter, const ir::Op& op);
-void lower_tape_array(Emitter& emitter, const ir::Op& op);  // reserve and take
-// Gives what to emit at the end of the region.
-std::function<void()> lower_scoped_alloc(Emitter& emitter, const ir::Op& op);
+// Gives the start of a record of numbers, for a `push` or a `pop` to lay out as it will.
+llvm::Value* move_record(Emitter& emitter, const ir::Op& op, std::int64_t bytes);
+// These make room for so many copies of the array. The first is for `reserve` and `take`, and the
+// second gives what to emit at the end of the region.
+void lower_tape_array(Emitter& emitter, const ir::Op& op, std::int64_t copies = 1);
+std::function<void()> lower_scoped_alloc(Emitter& emitter, const ir::Op& op,
+                                         std::int64_t copies = 1);
 void push_word(Emitter& emitter, const ir::Op& op, llvm::Value* tape, llvm::Value* value);
 llvm::Value* pop_pointer(Emitter& emitter, const ir::Op& op, llvm::Value* tape);
 
@@ -58,7 +64,7 @@ void lower_call(Emitter& emitter, const ir::Op& op);
 void lower_dynamic(Emitter& emitter, const ir::Op& op);
 void lower_host(Emitter& emitter, const ir::Op& op);
 void lower_on_shadows(Emitter& emitter, const ir::Op& op);  // make_zero and survey
-void lower_safepoint(Emitter& emitter, const ir::Op& op);
+void count_work(Emitter& emitter, const ir::Op& op, llvm::Value* work);  // of a safepoint
 void lower_failure(Emitter& emitter, const ir::Op& op);  // check, and the exits
 
 }  // namespace adjoin::jit

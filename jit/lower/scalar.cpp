@@ -1,6 +1,7 @@
 // ir/evaluate.cpp defines what each of these computes.
 #include "jit/lower/scalar.h"
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/Intrinsics.h>
 
 namespace adjoin::jit {
@@ -45,8 +46,10 @@ Value* lower_float(Unit& unit, const ir::Op& op, Value* a, Value* b) {
     case max:
       return builder.CreateSelect(builder.CreateFCmpOGT(b, a), b, a);
     case scale: {
-      Value* product = builder.CreateFMulFMF(a, b, freedom);
-      return builder.CreateSelect(builder.CreateFCmpOEQ(a, zero), zero, product);
+      Value* is_some = builder.CreateFCmpUNE(a, zero);
+      if (unit.options.strict) return builder.CreateSelect(is_some, builder.CreateFMul(a, b), zero);
+      // The product comes last, so that it can fuse with the sum that it goes into.
+      return builder.CreateFMulFMF(a, builder.CreateSelect(is_some, b, zero), freedom);
     }
     default:
       return a;
@@ -61,14 +64,15 @@ Value* divide_safely(Builder& builder, const ir::Op& op, Value* a, Value* diviso
   if (op.is(div)) return builder.CreateSDiv(a, divisor);
   if (op.is(rem)) return builder.CreateSRem(a, divisor);
 
-  const auto* known = llvm::dyn_cast<llvm::ConstantInt>(divisor);
+  const auto* known = llvm::dyn_cast_or_null<llvm::ConstantInt>(
+      divisor->getType()->isVectorTy() ? llvm::getSplatValue(divisor) : divisor);
   if (known != nullptr && known->getValue().isStrictlyPositive()) {
     if (known->getValue().isPowerOf2()) {
       return op.is(floordiv) ? builder.CreateAShr(a, known->getValue().logBase2())
                              : builder.CreateAnd(a, known->getValue() - 1);
     }
     // For a negative a, floor(a / d) is ~(~a / d).
-    Value* sign = builder.CreateAShr(a, a->getType()->getIntegerBitWidth() - 1);
+    Value* sign = builder.CreateAShr(a, a->getType()->getScalarSizeInBits() - 1);
     Value* quotient =
         builder.CreateXor(builder.CreateUDiv(builder.CreateXor(a, sign), divisor), sign);
     return op.is(floordiv) ? quotient : builder.CreateSub(a, builder.CreateMul(quotient, divisor));
@@ -98,7 +102,7 @@ Value* lower_division(Builder& builder, const ir::Op& op, Value* a, Value* b) {
 }
 
 Value* lower_shift(Builder& builder, const ir::Op& op, Value* a, Value* count) {
-  Value* most = constant_like(a, a->getType()->getIntegerBitWidth() - 1);
+  Value* most = constant_like(a, a->getType()->getScalarSizeInBits() - 1);
   Value* fits = builder.CreateICmpULE(count, most);
   if (op.is(shr) && !op.has(ir::Flag::unsigned_)) {
     return builder.CreateAShr(a, builder.CreateSelect(fits, count, most));
@@ -159,15 +163,15 @@ Value* lower_integer(Builder& builder, const ir::Op& op, Value* a, Value* b) {
 
 Value* lower_convert(Builder& builder, Value* x, llvm::Type* to, bool is_unsigned) {
   llvm::Type* from = x->getType();
-  if (from->isFloatingPointTy()) {
-    if (to->isFloatingPointTy()) return builder.CreateFPCast(x, to);
-    if (to->isIntegerTy(1)) return builder.CreateFCmpUNE(x, llvm::ConstantFP::getZero(from));
+  if (from->isFPOrFPVectorTy()) {
+    if (to->isFPOrFPVectorTy()) return builder.CreateFPCast(x, to);
+    if (to->isIntOrIntVectorTy(1)) return builder.CreateFCmpUNE(x, llvm::ConstantFP::getZero(from));
     return builder.CreateIntrinsic(
         is_unsigned ? llvm::Intrinsic::fptoui_sat : llvm::Intrinsic::fptosi_sat, {to, from}, {x});
   }
-  const bool is_signed = !is_unsigned && !from->isIntegerTy(1);
-  if (to->isIntegerTy(1)) return builder.CreateIsNotNull(x);
-  if (to->isIntegerTy()) return builder.CreateIntCast(x, to, is_signed);
+  const bool is_signed = !is_unsigned && !from->isIntOrIntVectorTy(1);
+  if (to->isIntOrIntVectorTy(1)) return builder.CreateIsNotNull(x);
+  if (to->isIntOrIntVectorTy()) return builder.CreateIntCast(x, to, is_signed);
   return is_signed ? builder.CreateSIToFP(x, to) : builder.CreateUIToFP(x, to);
 }
 
@@ -186,12 +190,12 @@ Value* lower_scalar(Unit& unit, const ir::Op& op, llvm::ArrayRef<Value*> operand
   Builder& builder = unit.builder;
   Value* a = operands.front();
   Value* b = operands.back();
-  llvm::Type* result = unit.scalar_type(op.result()->type);
+  llvm::Type* result = a->getType()->getWithNewType(unit.scalar_type(op.result()->type));
   if (ir::is_comparison(op.code)) return builder.CreateCmp(predicate(op), a, b);
   if (op.is(primitive)) return unit.math(*op.primitive, operands);
   if (op.is(convert)) return lower_convert(builder, a, result, op.has(ir::Flag::unsigned_));
   if (op.is(bitcast)) return builder.CreateBitCast(a, result);
-  return result->isFloatingPointTy() ? lower_float(unit, op, a, b)
+  return result->isFPOrFPVectorTy() ? lower_float(unit, op, a, b)
                                      : lower_integer(builder, op, a, b);
 }
 

@@ -88,10 +88,10 @@ void fail_if_too_large(Emitter& emitter, const ir::Op& op, Value* too_large) {
 }
 
 // What `take` undoes was checked by `reserve`.
-Value* array_bytes(Emitter& emitter, const ir::Op& op, const Parts& sizes) {
+Value* array_bytes(Emitter& emitter, const ir::Op& op, const Parts& sizes, std::int64_t copies) {
   Unit& unit = emitter.unit;
   llvm::IRBuilder<>& builder = emitter.builder;
-  const std::int64_t element = op.result()->type.element().size();
+  const std::int64_t element = copies * op.result()->type.element().size();
   Value* bytes = unit.integer(element);
   Value* too_large = builder.getFalse();
   // Floats cannot wrap, and are much cheaper to test than a chain of checked products.
@@ -181,10 +181,16 @@ Value* pop_pointer(Emitter& emitter, const ir::Op& op, Value* tape) {
                            emitter.unit.program_memory(0));
 }
 
-void lower_tape_array(Emitter& emitter, const ir::Op& op) {
+Value* move_record(Emitter& emitter, const ir::Op& op, std::int64_t bytes) {
+  Value* stack = emitter.unit.at(emitter.scalar(op.operands.front()), offsetof(gc::Tape, numbers));
+  return move_top(emitter, op, stack, emitter.unit.integer(bytes),
+                  op.is(ir::Opcode::push) ? Direction::up : Direction::down);
+}
+
+void lower_tape_array(Emitter& emitter, const ir::Op& op, std::int64_t copies) {
   Unit& unit = emitter.unit;
   const Parts sizes = emitter.use(std::span(op.operands).subspan(1));
-  Value* bytes = array_bytes(emitter, op, sizes);
+  Value* bytes = array_bytes(emitter, op, sizes, copies);
   Value* is_small = unit.builder.CreateICmpULT(bytes, unit.integer(aligned_from));
   Value* padding = unit.builder.CreateSelect(is_small, unit.integer(0), unit.integer(line - word));
   Value* stack = unit.at(emitter.scalar(op.operands.front()), offsetof(gc::Tape, numbers));
@@ -195,11 +201,11 @@ void lower_tape_array(Emitter& emitter, const ir::Op& op) {
   emitter.define(op.result(), dense_array(unit, op.result()->type, unit.null(), data, sizes));
 }
 
-std::function<void()> lower_scoped_alloc(Emitter& emitter, const ir::Op& op) {
+std::function<void()> lower_scoped_alloc(Emitter& emitter, const ir::Op& op, std::int64_t copies) {
   Unit& unit = emitter.unit;
   const ir::Type& type = op.result()->type;
   const Parts sizes = emitter.use(op.operands);
-  Value* bytes = array_bytes(emitter, op, sizes);
+  Value* bytes = array_bytes(emitter, op, sizes, copies);
   const auto* known = llvm::dyn_cast<llvm::ConstantInt>(bytes);
   const bool is_small = known != nullptr && known->getValue().ule(largest_local);
 

@@ -1,6 +1,7 @@
 // Declares what generated code refers to, as it is first needed.
 #include "jit/lower/unit.h"
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/ConstantRange.h>
 #include <llvm/IR/Intrinsics.h>
 #include <llvm/IR/MDBuilder.h>
@@ -9,6 +10,13 @@
 #include "jit/symbols.h"
 
 namespace adjoin::jit {
+namespace {
+
+std::string c_name(const ir::Primitive& primitive, const llvm::Type* type) {
+  return std::string(primitive.lowering) + (type->isFloatTy() ? "f" : "");
+}
+
+}  // namespace
 
 std::int64_t size_in_words(const ir::Type& type) { return (type.size() + word - 1) / word; }
 
@@ -155,25 +163,52 @@ llvm::Value* Unit::math(const ir::Primitive& primitive, llvm::ArrayRef<llvm::Val
     return builder.CreateIntrinsic(llvm::Intrinsic::lookupIntrinsicID(primitive.lowering), {type},
                                    arguments);
   }
+  if (type->isVectorTy()) return math_in_lanes(primitive, arguments);
   if (primitive.lowering.starts_with("own.") && type->isFloatTy()) {
     Parts wide;
     for (llvm::Value* x : arguments) wide.push_back(builder.CreateFPExt(x, builder.getDoubleTy()));
     return builder.CreateFPTrunc(math(primitive, wide), type);
   }
-  const std::string name = std::string(primitive.lowering) + (type->isFloatTy() ? "f" : "");
+  return builder.CreateCall(math_function(primitive, type), arguments);
+}
+
+llvm::Function* Unit::math_function(const ir::Primitive& primitive, llvm::Type* type) {
+  const std::string name = c_name(primitive, type);
   const std::string hidden = std::string(symbols::math) + name;
-  llvm::Function* function = module.getFunction(hidden);
-  if (function == nullptr) {
-    const std::vector<llvm::Type*> parameters(arguments.size(), type);
-    function = llvm::Function::Create(llvm::FunctionType::get(type, parameters, false),
-                                      llvm::Function::ExternalLinkage, hidden, module);
-    // Nothing reads errno.
-    function->setDoesNotAccessMemory();
-    function->setDoesNotThrow();
-    function->setWillReturn();
-    if (!options.strict) declare_vector_variants(*function, name);
+  if (llvm::Function* known = module.getFunction(hidden)) return known;
+  const std::vector<llvm::Type*> parameters(static_cast<std::size_t>(primitive.arity), type);
+  auto* function = llvm::Function::Create(llvm::FunctionType::get(type, parameters, false),
+                                          llvm::Function::ExternalLinkage, hidden, module);
+  // Nothing reads errno.
+  function->setDoesNotAccessMemory();
+  function->setDoesNotThrow();
+  function->setWillReturn();
+  if (!options.strict) declare_vector_variants(*function, name);
+  return function;
+}
+
+// By the widest variant, a piece at a time, or else lane by lane.
+llvm::Value* Unit::math_in_lanes(const ir::Primitive& primitive,
+                                 llvm::ArrayRef<llvm::Value*> arguments) {
+  const auto* type = llvm::cast<llvm::FixedVectorType>(arguments.front()->getType());
+  llvm::Type* element = type->getElementType();
+  const std::vector<VectorVariant> variants = Machine::host().vector_variants(
+      c_name(primitive, element), primitive.arity, static_cast<int>(element->getScalarSizeInBits()));
+  const auto lanes = static_cast<unsigned>(variants.empty() ? 1 : variants.back().lanes);
+  if (!variants.empty()) math_function(primitive, element);
+  Parts pieces;
+  for (unsigned first = 0; first < type->getNumElements(); first += lanes) {
+    Parts own;
+    for (llvm::Value* x : arguments) {
+      own.push_back(lanes == 1 ? builder.CreateExtractElement(x, first)
+                               : builder.CreateShuffleVector(
+                                     x, llvm::createSequentialMask(first, lanes, 0)));
+    }
+    pieces.push_back(lanes == 1
+                         ? builder.CreateVectorSplat(1, math(primitive, own))
+                         : builder.CreateCall(module.getFunction(variants.back().symbol), own));
   }
-  return builder.CreateCall(function, arguments);
+  return llvm::concatenateVectors(builder, pieces);
 }
 
 void Unit::declare_vector_variants(llvm::Function& scalar, const std::string& name) {

@@ -1,0 +1,103 @@
+#include <algorithm>
+#include <set>
+
+#include "ir/analysis/extremes.h"
+#include "ir/analysis/independence.h"
+#include "ir/analysis/scratch.h"
+#include "ir/passes/optimise.h"
+#include "ir/rewrite.h"
+
+namespace adjoin::ir {
+namespace {
+
+constexpr int largest_loop = 600;  // in operations
+
+class Localiser {
+ public:
+  Localiser(Function& fn, const Effects& effects)
+      : fn_(fn),
+        module_(effects),
+        effects_(effects.in(fn)),
+        forms_(fn),
+        uses_(find_uses(fn, Doomed::counted)),
+        independence_(effects, fn, forms_) {}
+
+  void run() {
+    visit(fn_.body);
+    rebuild_all(fn_, fn_.body, [&](Op& op, Builder& b) {
+      if (homes_[&op] == nullptr) b.append(&op);
+    });
+    for (Op* allocation : moved_) {
+      allocation->flags.remove(Flag::zeroed);
+      std::vector<Op*>& ops = homes_[allocation]->body().ops;
+      ops.insert(ops.begin(), allocation);
+    }
+  }
+
+ private:
+  // Inner loops have the first choice.
+  void visit(const Region& region) {
+    if (region.ends_in_exit()) return;
+    for (Op* op : region.ops) {
+      for (const Region& inner : op->regions) visit(inner);
+      const Span span = effects_.nesting.span(*op);
+      if (op->is(Opcode::for_) && span.last - span.first <= largest_loop && has_loop(op->body())) {
+        consider(*op);
+      }
+    }
+  }
+
+  [[nodiscard]] bool is_scratch(const Op& allocation, const Op& loop) const {
+    const RootId root = module_.origins.of(allocation.result()).front();
+    const auto is_inside = [&](const Use& use) {
+      return use.op != nullptr && effects_.nesting.contains(loop, *use.op);
+    };
+    return module_.is_confined(root) && std::ranges::all_of(uses_[allocation.result()], is_inside) &&
+           std::ranges::all_of(module_.origins.roots()[root].places, [&](PlaceId place) {
+             return is_filled_before_use(effects_, forms_, place, loop, Filling::entire);
+           });
+  }
+
+  void consider(Op& loop) {
+    for (std::size_t k = 0; k < loop.results.size(); ++k) {
+      if (loop.results[k]->type.is_float() && !carried_sum(uses_, loop, k) &&
+          !find_extreme(uses_, loop, k)) {
+        return;
+      }
+    }
+    std::vector<Op*> scratch;
+    std::set<const Op*> seen;
+    std::vector<const Op*> others;
+    bool is_plain = true;
+    walk(loop.body(), [&](const Op& op) {
+      is_plain &= op.effect() != Effect::opaque || op.is(Opcode::check);
+      if (!is_access(op) || effects_.nesting.is_doomed(op)) return;
+      Op* source = op.operands.front()->defined_by(Opcode::alloc);
+      if (source != nullptr) {
+        if (homes_[source] != nullptr || effects_.nesting.contains(loop, *source)) return;
+        if (seen.insert(source).second && is_scratch(*source, loop)) scratch.push_back(source);
+      }
+      if (std::ranges::count(scratch, source) == 0) others.push_back(&op);
+    });
+    if (!is_plain || scratch.empty() ||
+        !independence_.are_apart(loop, others, Independence::Sums::commute)) {
+      return;
+    }
+    for (Op* allocation : scratch) homes_[moved_.emplace_back(allocation)] = &loop;
+  }
+
+  Function& fn_;
+  const Effects& module_;
+  const FunctionEffects& effects_;
+  const LinearForms forms_;
+  const ValueMap<std::vector<Use>> uses_;
+  const Independence independence_;
+  OpMap<Op*> homes_;
+  std::vector<Op*> moved_;
+};
+
+}  // namespace
+
+void localise_scratch(Function& fn, const Effects& effects) { Localiser(fn, effects).run(); }
+
+}  // namespace adjoin::ir

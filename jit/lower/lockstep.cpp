@@ -1,0 +1,304 @@
+#include "jit/lower/lockstep.h"
+
+#include <limits>
+#include <set>
+
+#include "jit/lower/group.h"
+#include "jit/lower/operations.h"
+#include "jit/lower/scalar.h"
+
+namespace adjoin::jit {
+namespace {
+
+using enum ir::Opcode;
+using ir::Spread;
+using llvm::BasicBlock;
+using llvm::Value;
+
+// The values that are defined outside an operation, and used by it or in it.
+ir::Values free_values(const ir::Op& op) {
+  ir::Values found;
+  std::set<const ir::Value*> seen;
+  const auto visit = [&](const auto& self, const ir::Op& inner) -> void {
+    const auto use = [&](const ir::Values& values) {
+      for (ir::Value* value : values) {
+        if (seen.insert(value).second) found.push_back(value);
+      }
+    };
+    use(inner.operands);
+    for (const ir::Region& region : inner.regions) {
+      seen.insert(region.arguments.begin(), region.arguments.end());
+      for (const ir::Op* nested : region.ops) self(self, *nested);
+      use(region.yields);
+    }
+    seen.insert(inner.results.begin(), inner.results.end());
+  };
+  visit(visit, op);
+  return found;
+}
+
+class LockstepLowering : public RegionLowering {
+ public:
+  LockstepLowering(Emitter& emitter, const ir::LoopPlans& plans, const ir::Op& loop)
+      : RegionLowering(emitter, plans),
+        unit_(emitter.unit),
+        loop_(loop),
+        group_(emitter, plans.in_lockstep.at(&loop)),
+        lockstep_(group_.lockstep) {}
+
+  void run(RegionLowering& plain);
+
+ private:
+  using RegionLowering::lower;
+  void lower(const ir::Op& op) override;
+  void lower_wide(const ir::Op& op);
+  void lower_apart(const ir::Op& op);
+
+  Parts use_as(std::span<ir::Value* const> values, const ir::Values& targets) override {
+    Parts parts;
+    for (std::size_t k = 0; k < values.size(); ++k) {
+      parts.append(lockstep_.is_uniform(targets[k]) ? emitter_.use(values[k])
+                                                    : group_.wide(values[k]));
+    }
+    return parts;
+  }
+
+  void define(std::span<ir::Value* const> values, llvm::ArrayRef<Value*> parts) override {
+    for (const ir::Value* value : values) {
+      const std::size_t count = lockstep_.is_uniform(value) ? unit_.part_types(value->type).size()
+                                                            : group_.part_count();
+      emitter_.define(value, Parts(parts.take_front(count)));
+      parts = parts.drop_front(count);
+    }
+  }
+
+  Value* holds(const ir::Value* condition) override {
+    if (lockstep_.is_uniform(condition)) return emitter_.scalar(condition);
+    return group_.fold(or_, group_.wide(condition));
+  }
+
+  std::function<void()> allocate_in_scope(const ir::Op& op) override {
+    return lower_scoped_alloc(emitter_, op, group_.size);
+  }
+
+  void annotate(const ir::Op& loop, BasicBlock* body, llvm::Instruction* back) override {
+    if (group_.has_lanes) return leave_alone(back);
+    RegionLowering::annotate(loop, body, back);
+  }
+
+  Parts first_state(const Parts& initial, Value* low);
+  Parts run_group(const Parts& state, Value* first);
+  Parts join_members(const Parts& state, const Parts& initial, Value* low);
+  [[nodiscard]] Parts part_of(const Parts& state, std::size_t k) const {
+    return Parts(llvm::ArrayRef(state).slice(k * group_.part_count(), group_.part_count()));
+  }
+
+  Unit& unit_;
+  const ir::Op& loop_;
+  Group group_;
+  const ir::Lockstep& lockstep_;
+};
+
+void LockstepLowering::lower(const ir::Op& op) {
+  if (lockstep_.apart.contains(&op)) return lower_apart(op);
+  if (op.is(reserve) || op.is(take)) return lower_tape_array(emitter_, op, group_.size);
+  const bool is_uniform = lockstep_.are_uniform(op.operands) && lockstep_.are_uniform(op.results);
+  // Each member adds its term, even if all have the same.
+  if (op.is(accumulate) || (ir::is_access(op) && !is_uniform)) return group_.lower_access(op);
+  if (is_uniform || !op.regions.empty() || op.is(dim) ||
+      (!op.results.empty() && lockstep_.spread(op.result()) == Spread::consecutive)) {
+    return RegionLowering::lower(op);
+  }
+  if (op.is(push) || op.is(pop)) return group_.lower_record(op);
+  if (op.is(safepoint)) return count_work(emitter_, op, group_.member(op.operands[0], 0));
+  if (!op.is(check)) return lower_wide(op);
+  emitter_.rarely(builder_.CreateNot(group_.fold(and_, group_.wide(op.operands[0]))),
+                  [&] { divert(op); });
+}
+
+void LockstepLowering::lower_wide(const ir::Op& op) {
+  std::vector<Parts> operands;
+  for (const ir::Value* operand : op.operands) operands.push_back(group_.wide(operand));
+  Parts results;
+  for (std::size_t k = 0; k < group_.part_count(); ++k) {
+    Parts own;
+    for (const Parts& operand : operands) own.push_back(operand[k]);
+    results.push_back(op.is(select) ? builder_.CreateSelect(own[0], own[1], own[2])
+                                    : lower_scalar(unit_, op, own));
+  }
+  emitter_.define(op.result(), results);
+}
+
+// Loops over the members. While it does, each wide value stands for that of one.
+void LockstepLowering::lower_apart(const ir::Op& op) {
+  std::vector<std::pair<const ir::Value*, Parts>> saved;
+  Parts vectors;
+  for (const ir::Value* value : free_values(op)) {
+    const Spread spread = lockstep_.spread(value);
+    if (spread == Spread::uniform || spread == Spread::own) continue;
+    saved.emplace_back(value, emitter_.use(value));
+    vectors.push_back(group_.to_vector(group_.wide(value)));
+  }
+  Parts start{unit_.integer(0)};
+  for (const ir::Value* result : op.results) {
+    start.push_back(llvm::PoisonValue::get(
+        llvm::FixedVectorType::get(unit_.scalar_type(result->type), group_.size)));
+  }
+  BasicBlock* body = emitter_.add_block();
+  BasicBlock* after = emitter_.add_block();
+  const Edge entry = edge(start);
+  builder_.CreateBr(body);
+  const Parts phis = enter(body, entry);
+  for (std::size_t k = 0; k < saved.size(); ++k) {
+    emitter_.define(saved[k].first, {builder_.CreateExtractElement(vectors[k], phis[0])});
+  }
+  RegionLowering alone(emitter_, plans_);
+  alone.divert = divert;
+  alone.lower(op);
+
+  Parts next{builder_.CreateNSWAdd(phis[0], unit_.integer(1))};
+  for (const ir::Value* result : op.results) {
+    next.push_back(builder_.CreateInsertElement(phis[next.size()], emitter_.scalar(result), phis[0]));
+  }
+  connect(phis, edge(next));
+  leave_alone(builder_.CreateCondBr(builder_.CreateICmpSLT(next[0], unit_.integer(group_.size)),
+                                    body, after));
+  builder_.SetInsertPoint(after);
+  for (auto& [value, parts] : saved) emitter_.define(value, std::move(parts));
+  for (std::size_t k = 0; k < op.results.size(); ++k) {
+    emitter_.define(op.results[k], group_.from_vector(next[k + 1]));
+  }
+}
+
+// Each member has its own carried values, and then the index at which it last improved each extreme.
+Parts LockstepLowering::first_state(const Parts& initial, Value* low) {
+  Parts state;
+  for (std::size_t k = 0; k < initial.size(); ++k) {
+    const auto fold = lockstep_.folds.find(k);
+    const bool is_sum = fold != lockstep_.folds.end() && fold->second == add;
+    state.append(group_.repeat(
+        is_sum ? llvm::ConstantExpr::getBinOpIdentity(initial[k]->getType()->isIntegerTy()
+                                                          ? llvm::Instruction::Add
+                                                          : llvm::Instruction::FAdd,
+                                                      initial[k]->getType())
+               : initial[k]));
+  }
+  for (std::size_t k = 0; k < lockstep_.extremes.size(); ++k) state.append(group_.repeat(low));
+  return state;
+}
+
+Parts LockstepLowering::run_group(const Parts& state, Value* first) {
+  const ir::Values& arguments = loop_.body().arguments;
+  emitter_.define(loop_.index(), {first});
+  define(std::span(arguments).subspan(1), state);
+  lower(loop_.body());
+  Parts next = use_as(loop_.body().yields, {arguments.begin() + 1, arguments.end()});
+  const Parts index = group_.wide(loop_.index());
+  for (std::size_t k = loop_.results.size(); const ir::Extreme& extreme : lockstep_.extremes) {
+    const Parts candidate = group_.wide(extreme.candidate);
+    const Parts best = part_of(state, extreme.position);
+    const Parts winner = part_of(state, k++);
+    for (std::size_t each = 0; each < group_.part_count(); ++each) {
+      Value* wins = extreme.is_maximum ? builder_.CreateFCmpOGT(candidate[each], best[each])
+                                       : builder_.CreateFCmpOLT(candidate[each], best[each]);
+      next.push_back(builder_.CreateSelect(wins, index[each], winner[each]));
+    }
+  }
+  return next;
+}
+
+// What the plain loop would be carrying by now.
+Parts LockstepLowering::join_members(const Parts& state, const Parts& initial, Value* low) {
+  Parts carried(initial.size());
+  for (const auto& [k, code] : lockstep_.folds) {
+    carried[k] = group_.fold(code, part_of(state, k));
+    if (code != add) continue;
+    carried[k] = initial[k]->getType()->isIntegerTy() ? builder_.CreateAdd(initial[k], carried[k])
+                                                      : builder_.CreateFAdd(initial[k], carried[k]);
+  }
+  // A NaN never wins, so either no member has one or all still have the initial value.
+  for (std::size_t k = loop_.results.size(); const ir::Extreme& extreme : lockstep_.extremes) {
+    Value* bests = group_.to_vector(part_of(state, extreme.position));
+    Value* best = extreme.is_maximum ? builder_.CreateFPMaxReduce(bests)
+                                     : builder_.CreateFPMinReduce(bests);
+    Value* winners = group_.to_vector(part_of(state, k++));
+    Value* never = llvm::ConstantInt::get(winners->getType(), std::numeric_limits<std::int64_t>::max());
+    Value* ties = builder_.CreateFCmpOEQ(bests, builder_.CreateVectorSplat(group_.size, best));
+    Value* first = builder_.CreateIntMinReduce(builder_.CreateSelect(ties, winners, never), true);
+    Value* member = builder_.CreateAnd(builder_.CreateSub(first, low), group_.size - 1);
+    carried[extreme.position] = builder_.CreateExtractElement(bests, member);
+    for (const std::size_t other : extreme.companions) {
+      carried[other] = builder_.CreateExtractElement(group_.to_vector(part_of(state, other)), member);
+    }
+  }
+  return carried;
+}
+
+void LockstepLowering::run(RegionLowering& plain) {
+  const bool down = loop_.has(ir::Flag::down);
+  Value* low = emitter_.scalar(loop_.low());
+  Value* high = emitter_.scalar(loop_.high());
+  Value* size = unit_.integer(group_.size);
+  const Parts initial = emitter_.use(std::span(loop_.operands).subspan(2));
+  const auto has_group = [&](Value* reached) {
+    Value* left = down ? builder_.CreateSub(reached, low) : builder_.CreateSub(high, reached);
+    return builder_.CreateICmpUGE(left, size);
+  };
+  // What each way out brings: the index reached, the site and the code of a failure, and the state.
+  const auto outcome = [&](Value* reached, const ir::Op* failed, const Parts& state) {
+    Parts parts{reached, failed != nullptr ? unit_.site(site_of(*failed)) : unit_.null(),
+                unit_.integer(failed != nullptr ? failed->number : 0)};
+    parts.append(state);
+    return edge(parts);
+  };
+  BasicBlock* body = emitter_.add_block();
+  BasicBlock* stopped = emitter_.add_block();
+  BasicBlock* rest = emitter_.add_block();
+  Value* start = down ? high : low;
+  Parts first{start};
+  first.append(first_state(initial, low));
+  const Edge entry = edge(first);
+  const Edge too_few = outcome(start, nullptr, initial);
+  builder_.CreateCondBr(builder_.CreateAnd(builder_.CreateICmpSLT(low, high), has_group(start)),
+                        body, rest);
+
+  const Parts phis = enter(body, entry);
+  const Parts state(llvm::ArrayRef(phis).drop_front());
+  std::vector<Edge> failures;
+  divert = [&](const ir::Op& test) {
+    failures.push_back(outcome(phis[0], &test, state));
+    builder_.CreateBr(stopped);
+  };
+  Parts next{down ? builder_.CreateNSWSub(phis[0], size) : builder_.CreateNSWAdd(phis[0], size)};
+  const Parts later = run_group(state, down ? next[0] : phis[0]);
+  next.append(later);
+  connect(phis, edge(next));
+  const Edge finished = outcome(next[0], nullptr, later);
+  leave_alone(builder_.CreateCondBr(has_group(next[0]), body, stopped));
+
+  Parts left = enter(stopped, finished);
+  for (const Edge& failure : failures) connect(left, failure);
+  const Parts carried = join_members(Parts(llvm::ArrayRef(left).drop_front(3)), initial, low);
+  left.truncate(3);
+  left.append(carried);
+  const Edge some = edge(left);
+  builder_.CreateBr(rest);
+
+  left = enter(rest, some);
+  connect(left, too_few);
+  plain.lower_for(loop_, down ? low : left[0], down ? left[0] : high,
+                  Parts(llvm::ArrayRef(left).drop_front(3)));
+  // Vector and scalar code round differently, so a test of floats may have passed the second time.
+  if (failures.empty()) return;
+  emitter_.rarely(builder_.CreateIsNotNull(left[1]),
+                  [&] { emitter_.fail(left[1], unit_.null(), left[2]); });
+}
+
+}  // namespace
+
+void lower_in_lockstep(Emitter& emitter, const ir::LoopPlans& plans, const ir::Op& loop,
+                       RegionLowering& plain) {
+  LockstepLowering(emitter, plans, loop).run(plain);
+}
+
+}  // namespace adjoin::jit
