@@ -275,7 +275,8 @@ typedef enum adjoin_activity {
 enum {
   ADJOIN_STRICT = 1, /* no contraction, reassociation or vector math */
   /* After a failure the caller throws its shadows away, so the sweeps may be fused. */
-  ADJOIN_DISPOSABLE_SHADOWS = 2
+  ADJOIN_DISPOSABLE_SHADOWS = 2,
+  ADJOIN_MEASURE_TAPE = 4 /* calls count what they record, for adjoin_thunk_explain */
 };
 
 enum { ADJOIN_MAX_WIDTH = 64 };
@@ -295,6 +296,10 @@ typedef struct adjoin_signature {
    * tape. Each shadow, seed and gradient then stands that many times in a row, and no lane's
    * shadows may overlap another's unless they are only read. See docs/higher-order.md. */
   size_t width;
+  /* If not 0, the bytes that a call's tape and checkpoints may take. Loops are checkpointed where
+   * that is needed, and a call that cannot keep to it fails with ADJOIN_OUT_OF_MEMORY. Thunks that
+   * differ only in how large it is share their code. See docs/checkpointing.md. */
+  uint64_t tape_budget;
 } adjoin_signature;
 
 /* Compiles a thunk, or finds it in memory, in an open bundle or on disk. */
@@ -424,6 +429,11 @@ typedef enum adjoin_listing {
 ADJOIN_API adjoin_status adjoin_method_list(const adjoin_method* method, adjoin_listing listing,
                                             const adjoin_signature* signature, char** text,
                                             adjoin_error** error);
+/* Says, in UTF-8 that the caller frees, what each source line puts on the tape, and which loops
+ * were not vectorised and why. With ADJOIN_MEASURE_TAPE it also gives the bytes that each line
+ * recorded in the calls of this code since it was last explained. It compiles the method again. */
+ADJOIN_API adjoin_status adjoin_thunk_explain(const adjoin_thunk* thunk, char** text,
+                                              adjoin_error** error);
 /* Frees text or bytes that Adjoin gave. */
 ADJOIN_API void adjoin_text_free(char* text);
 

@@ -170,6 +170,7 @@ adjoin_status adjoin_bundle_thunk(const adjoin_bundle* bundle, const char* name,
                                    .results = recipe.results.data(),
                                    .result_count = recipe.results.size(),
                                    .unmodified = recipe.unmodified.data(),
-                                   .width = recipe.width};
+                                   .width = recipe.width,
+                                   .tape_budget = recipe.tape_budget};
   return adjoin_thunk_create(&method, &signature, thunk, error);
 }

@@ -55,7 +55,8 @@ std::vector<ad::Activity> to_activities(const runtime::Method& method, const adj
 
 ad::Signature to_signature(const runtime::Method& method, const adjoin_signature& given) {
   const adjoin_signature full = runtime::read_sized(&given, "adjoin_signature");
-  if ((full.flags & ~std::uint32_t{ADJOIN_STRICT | ADJOIN_DISPOSABLE_SHADOWS}) != 0) {
+  constexpr std::uint32_t known = ADJOIN_STRICT | ADJOIN_DISPOSABLE_SHADOWS | ADJOIN_MEASURE_TAPE;
+  if ((full.flags & ~known) != 0) {
     refuse(method, "the signature's flags include one that this version lacks");
   }
   if (full.width > ADJOIN_MAX_WIDTH) {
@@ -69,7 +70,9 @@ ad::Signature to_signature(const runtime::Method& method, const adjoin_signature
                           .results = to_activities(method, full.results, full.result_count,
                                                    body.yields.size(), "results"),
                           .strict = (full.flags & ADJOIN_STRICT) != 0,
-                          .disposable_shadows = (full.flags & ADJOIN_DISPOSABLE_SHADOWS) != 0};
+                          .disposable_shadows = (full.flags & ADJOIN_DISPOSABLE_SHADOWS) != 0,
+                          .tape_budget = full.tape_budget,
+                          .measures_tape = (full.flags & ADJOIN_MEASURE_TAPE) != 0};
   if (full.width > 1 && signature.mode != ad::Mode::primal) signature.width = full.width;
   if (full.unmodified != nullptr && signature.mode == ad::Mode::split) {
     signature.unmodified.assign(full.unmodified, full.unmodified + body.arguments.size());
@@ -98,6 +101,8 @@ runtime::store::Bundle::Recipe to_recipe(const ad::Signature& signature) {
   if (signature.width > 1) recipe.width = signature.width;
   if (signature.strict) recipe.flags |= ADJOIN_STRICT;
   if (signature.disposable_shadows) recipe.flags |= ADJOIN_DISPOSABLE_SHADOWS;
+  if (signature.measures_tape) recipe.flags |= ADJOIN_MEASURE_TAPE;
+  recipe.tape_budget = signature.tape_budget;
   return recipe;
 }
 

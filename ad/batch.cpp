@@ -6,6 +6,7 @@
 #include "ad/nested.h"
 #include "ad/wide.h"
 #include "ir/rewrite.h"
+#include "ir/segment.h"
 
 namespace adjoin::ad {
 
@@ -99,6 +100,7 @@ class Widening {
     for (const std::size_t k : positions) {
       const Value* first = op.results[k];
       add_lanes(first, [&] { return fn_.make_result(&op, first->type); });
+      if (!op.activities.empty()) op.activities.append(width_ - 1, op.activities[k]);
     }
   }
 
@@ -245,6 +247,9 @@ void Batch::widen(Module& module, Boundary& boundary) const {
   for (const auto& fn : module.functions) {
     conventions[fn->name] = {Widening::wide_among(fn->body.arguments, wide),
                              Widening::wide_among(fn->body.yields, wide)};
+  }
+  for (const std::string& name : find_segments(module)) {
+    keep_state_alike(*module.find(name), conventions[name].parameters, conventions[name].results);
   }
   for (const auto& fn : module.functions) {
     Widening widening(*fn, wide, conventions, width_);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "ad/callees.h"
+#include "ad/checkpoint/checkpoint.h"
 #include "ad/custom/rules.h"
 #include "ad/entry.h"
 #include "ad/order.h"
@@ -76,8 +77,12 @@ void reverse_module(Module& module, const Request& request, const Effects& effec
   std::deque<Primal> primals;
   for (const auto& fn : module.functions) {
     if (fn->is_passive) continue;
-    primals.emplace_back(*fn, effects, activity).caller_may_write = &caller_may_write;
+    Primal& primal = primals.emplace_back(*fn, effects, activity);
+    primal.caller_may_write = &caller_may_write;
+    if (&primal.fn != &entry.function()) continue;
+    primal.timing = is_split ? Timing::after_return : Timing::at_once;
   }
+  assign_roles(primals);
   const auto add_pullback = [&](const Function& fn) {
     Function& pullback = module.add_function(fn.name + ".pullback");
     pullback.location = fn.location;
@@ -109,16 +114,16 @@ void reverse_module(Module& module, const Request& request, const Effects& effec
       reverse_callee(primal, shared, sweep);
       continue;
     }
-    primal.timing = is_split ? Timing::after_return : Timing::at_once;
     entry.reverse(primal, shared, sweep, is_split ? *add_pullback(primal.fn) : primal.fn);
   }
   // The chunks that no reverse sweep reached.
   for (const Primal& primal : primals) {
     if (remaining.contains(&primal.fn)) reverse_callee(primal, shared, sweep);
   }
+  pair_checkpoints(module, shared);
 }
 
-Boundary transform(Module& module, const Request& request, const EntryActivity& leaves) {
+void order(Module& module, const Request& request, const EntryActivity& leaves) {
   if (needs_order(module, request.boundary)) {
     separate_chunks(module);
     const Effects effects(module, request.boundary);
@@ -126,6 +131,9 @@ Boundary transform(Module& module, const Request& request, const EntryActivity& 
                 {module, effects.origins, *request.boundary.entries.front(), leaves},
                 request.signature.mode != Mode::forward);
   }
+}
+
+Boundary transform(Module& module, const Request& request, const EntryActivity& leaves) {
   const Effects effects(module, request.boundary);
   const ActivityAnalysis activity(module, effects.origins, *request.boundary.entries.front(),
                                   leaves);
@@ -149,6 +157,11 @@ Boundary differentiate(Module& module, const Request& request) {
   const EntryActivity leaves = activity_of_leaves(request);
   choose_rules(module, request.boundary, leaves, request.signature.mode);
   protect_residuals(module, request.boundary, request.signature.mode);
+  order(module, request, leaves);
+  if (request.signature.mode != Mode::forward) {
+    outline_checkpoints(module, request, leaves,
+                        [&](Module& copy, const Request& same) { transform(copy, same, leaves); });
+  }
   Boundary boundary = transform(module, request, leaves);
   finish_rules(module);
   return boundary;

@@ -6,6 +6,7 @@
 #include "ad/foreign.h"
 #include "ad/kernels.h"
 #include "ir/rewrite.h"
+#include "ir/segment.h"
 #include "ir/ties.h"
 #include "rules/partial.h"
 
@@ -24,6 +25,9 @@ CallingConventions::CallingConventions(const Module& module,
   };
   for (const auto& fn : module.functions) {
     conventions_[fn->name] = {positions(fn->body.arguments), positions(fn->body.yields)};
+  }
+  for (const std::string& name : find_segments(module)) {
+    keep_state_alike(*module.find(name), conventions_[name].parameters, conventions_[name].results);
   }
 }
 
@@ -113,6 +117,9 @@ class ForwardSweep::Visitor {
     for (const std::size_t k : convention.results) {
       Value* derivative = fn_.make_result(&op, op.results[k]->type);
       d_.set(op.results[k], derivative);
+      if (op.activities.empty()) continue;
+      const char own = op.activities[k];
+      op.activities += sweep_.tangents_ == Tangents::with ? own : role::of_shadow(own);
     }
   }
 

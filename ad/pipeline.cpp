@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ad/batch.h"
+#include "ad/checkpoint/checkpoint.h"
 #include "ad/custom/rules.h"
 #include "ad/differentiate.h"
 #include "ad/nested.h"
@@ -42,7 +43,7 @@ const Function& find_method(const Module& module, const std::string& name) {
 void refuse_derived_dispatch(const Module& module) {
   for (const auto& fn : module.functions) {
     walk(fn->body, [&](const Op& op) {
-      if (op.is(Opcode::autodiff)) return;
+      if (op.is(Opcode::autodiff) || op.is(Opcode::call)) return;
       if (!op.has(Flag::forward) && !op.has(Flag::augmented) && !op.has(Flag::reverse)) return;
       throw Error(Fault::unsupported,
                   "the derivative of a dynamic call cannot be compiled as a method. Use the "
@@ -145,6 +146,8 @@ class Pipeline {
     each("clear_marks", clear_marks);
     expand_autodiff(module_, [&](const Function& fn, Signature signature, Sharing sharing) {
       signature.strict = request_.signature.strict;
+      if (request_.signature.mode < Mode::reverse)
+        signature.tape_budget = request_.signature.tape_budget;
       Options options = options_;
       options.sharing = sharing;
       return Pipeline(module_, fn, std::move(signature), options).run_inner();
@@ -230,9 +233,11 @@ class Pipeline {
   }
 
   void lower() {
+    each("flag_checkpointed_loops", flag_checkpointed_loops);
     lower_tasks(module_);
     done("lower_tasks");
     if (request_.signature.mode >= Mode::reverse) {
+      each("refuse_inner_checkpoints", refuse_inner_checkpoints);
       move_tapes_to_memory(module_);
       done("move_tapes_to_memory");
     }

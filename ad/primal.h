@@ -55,7 +55,7 @@ struct Primal {
     return concurrency.runs_beside_others(fn) && concurrency.is_shared(reference);
   }
 
-  // Of a chunk's function: the one operation that runs it, and where that stands.
+  // Of a chunk's function or a segment: the one operation that runs it, and where that stands.
   const ir::Op* launch = nullptr;
   const Primal* launcher = nullptr;
   Timing timing = Timing::after_callers;

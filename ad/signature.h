@@ -30,6 +30,9 @@ struct Signature {
   // The caller throws its shadows away after a failure, so the two sweeps may fuse.
   bool disposable_shadows = false;
   std::size_t width = 1;  // how many times each shadow, seed and gradient stands
+  // In bytes, or 0 for none. The code depends only on whether there is one.
+  std::uint64_t tape_budget = 0;
+  bool measures_tape = false;  // the code counts the bytes that each operation records
 };
 
 // Throws Fault::invalid_activity, at the function's location, unless each activity suits its type.

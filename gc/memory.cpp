@@ -5,12 +5,13 @@
 #include <dlfcn.h>
 #include <mimalloc.h>
 #include <sys/mman.h>
-#include <sys/sysinfo.h>
 
 #include <bit>
 #include <filesystem>
 #include <string>
+#include <utility>
 
+#include "gc/budget.h"
 #include "gc/failure.h"
 
 namespace adjoin::gc {
@@ -18,6 +19,7 @@ namespace {
 
 constexpr std::size_t pooled_from = std::size_t{64} << 10;
 constexpr std::size_t huge_page = std::size_t{2} << 20;
+constexpr std::size_t between_checks = std::size_t{64} << 20;
 
 struct Mimalloc {
   decltype(&mi_malloc) malloc;
@@ -57,12 +59,6 @@ const Mimalloc& mimalloc() {
   return functions;
 }
 
-// The kernel grants more than it has, and kills the process that then touches it.
-bool machine_could_hold(std::size_t bytes) {
-  struct sysinfo machine{};
-  return sysinfo(&machine) != 0 || bytes / machine.mem_unit < machine.totalram + machine.totalswap;
-}
-
 // Eight sizes to each doubling, so that requests of about one size can trade blocks.
 std::size_t size_class(std::size_t bytes) {
   const std::size_t step = std::bit_floor(bytes) / 8;
@@ -71,7 +67,6 @@ std::size_t size_class(std::size_t bytes) {
 
 std::byte* allocate(std::size_t bytes) {
   if (bytes < Pool::aligned_from) return static_cast<std::byte*>(mimalloc().malloc(bytes));
-  if (bytes >= huge_page && !machine_could_hold(bytes)) return nullptr;
   auto* start = static_cast<std::byte*>(mimalloc().malloc_aligned(bytes, cache_line));
   if (start != nullptr && bytes >= 2 * huge_page) {
     const std::size_t skipped = static_cast<std::size_t>(-address_of(start)) % huge_page;
@@ -96,17 +91,25 @@ Block Pool::take(std::size_t bytes) {
   if (size >= pooled_from) {
     if (const Block idle = take_idle(size); idle.start != nullptr) return idle;
   }
-  std::byte* start = allocate(size);
+  std::byte* start = machine_has_room(size) ? allocate(size) : nullptr;
   if (start == nullptr) {
     const std::scoped_lock lock(mutex_);
     trim(0);
-    start = allocate(size);
+    if (machine_has_room(size)) start = allocate(size);
   }
   if (start == nullptr) {
     throw Failure(ADJOIN_OUT_OF_MEMORY,
                   "out of memory: cannot allocate " + std::to_string(bytes) + " bytes");
   }
   return {start, size};
+}
+
+// The kernel grants more than it has, and kills the process that then touches it.
+bool Pool::machine_has_room(std::size_t bytes) {
+  if (bytes < aligned_from || (unchecked_ += bytes) < between_checks) return true;
+  if (std::cmp_less(available_memory(), bytes + between_checks)) return false;
+  unchecked_ = 0;
+  return true;
 }
 
 void Pool::give(Block block) noexcept {

@@ -1,6 +1,7 @@
 // Raw memory from mimalloc, and a pool that keeps large blocks between calls.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -43,12 +44,14 @@ class Pool {
 
  private:
   Block take_idle(std::size_t bytes);
+  bool machine_has_room(std::size_t bytes);
   void trim(std::size_t bytes);
 
   std::size_t capacity_;
   mutable std::mutex mutex_;
   std::vector<Block> idle_;  // oldest first
   std::size_t idle_bytes_ = 0;
+  std::atomic<std::size_t> unchecked_ = 0;  // taken since the machine was last asked
 };
 
 template <class T>

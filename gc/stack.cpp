@@ -22,34 +22,64 @@ alignas(cache_line) constexpr std::byte nowhere{};
 struct alignas(cache_line) Stack::Chunk {
   Position below;  // of a spare chunk, the next spare
   std::size_t bytes = 0;
+  std::int64_t used_below = 0;
   bool preserved = false;
 
   std::byte* begin() { return reinterpret_cast<std::byte*>(this + 1); }
   std::byte* end() { return reinterpret_cast<std::byte*>(this) + bytes; }
 };
 
-Stack::Stack(Pool& pool, Meter meter) : pool_(&pool), meter_(meter) { move_to({}); }
+Stack::Stack(Pool& pool, Meter meter) : pool_(&pool), meter_(std::move(meter)) { move_to({}); }
 
 Stack::~Stack() {
   if (preserved_.chunk != nullptr) rewind();
-  while (chunk_ != nullptr) leave_chunk();
+  clear();
   free_spares();
 }
 
 void Stack::grow(std::int64_t bytes) {
   leave_empty_chunks();
   if (bytes <= cursor_.limit - cursor_.top) return;
+  settle();
+  if (meter_.budget) meter_.budget->admit(bytes);
   Chunk* chunk = take_spare(bytes);
   if (chunk == nullptr) chunk = make_chunk(bytes);
   chunk->below = {chunk_, cursor_.top};
+  chunk->used_below = used();
   move_to({chunk, chunk->begin()});
 }
 
 void Stack::shrink(std::int64_t bytes) {
   leave_empty_chunks();
+  settle();
   if (bytes > cursor_.top - cursor_.base) {
     throw Failure(ADJOIN_INVALID_IR, "this pops more from the tape than was pushed");
   }
+}
+
+std::byte* Stack::push(std::int64_t bytes) {
+  if (bytes > cursor_.limit - cursor_.top) grow(bytes);
+  return std::exchange(cursor_.top, cursor_.top + bytes);
+}
+
+std::byte* Stack::pop(std::int64_t bytes) {
+  if (bytes > cursor_.top - cursor_.base) shrink(bytes);
+  return cursor_.top -= bytes;
+}
+
+void Stack::clear() {
+  while (chunk_ != nullptr) leave_chunk();
+  settle();
+}
+
+std::int64_t Stack::used() const {
+  return chunk_ == nullptr ? 0 : chunk_->used_below + (cursor_.top - cursor_.base);
+}
+
+void Stack::settle() {
+  if (!meter_.budget || used() == settled_) return;
+  meter_.budget->used += used() - settled_;
+  settled_ = used();
 }
 
 void Stack::preserve() {
@@ -107,10 +137,13 @@ Stack::Chunk* Stack::take_spare(std::int64_t bytes) {
 }
 
 Stack::Chunk* Stack::make_chunk(std::int64_t bytes) {
-  free_spares();  // all too small, and otherwise ever larger records would pile them up
+  free_spares();        // all too small, and otherwise ever larger records would pile them up
+  if (meter_.budget) {  // which is looked at only between chunks
+    next_size_ = std::min(next_size_, static_cast<std::size_t>(meter_.budget->limit / 32));
+  }
   const Block block =
       pool_->take(std::max(next_size_, sizeof(Chunk) + static_cast<std::size_t>(bytes)));
-  next_size_ = std::min(next_size_ * growth, largest_chunk);
+  next_size_ = std::min(std::max(next_size_, sizeof(Chunk)) * growth, largest_chunk);
   if (meter_.report != nullptr) meter_.report(meter_.data, static_cast<std::int64_t>(block.bytes));
   return new (block.start) Chunk{.bytes = block.bytes};
 }

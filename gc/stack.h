@@ -7,8 +7,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <span>
 
+#include "gc/budget.h"
 #include "gc/memory.h"
 
 namespace adjoin::gc {
@@ -24,6 +26,7 @@ struct Cursor {
 struct Meter {
   void (*report)(void* data, std::int64_t change) = nullptr;
   void* data = nullptr;
+  std::shared_ptr<Budget> budget;  // null if there is no limit
 };
 
 class Stack {
@@ -41,6 +44,17 @@ class Stack {
   void grow(std::int64_t bytes);
   // Steps down to the chunk from which `bytes` can be popped. Throws if there is none.
   void shrink(std::int64_t bytes);
+
+  // What generated code does for itself. Each gives the start of the record.
+  std::byte* push(std::int64_t bytes);
+  std::byte* pop(std::int64_t bytes);
+  // Pops everything, and keeps the memory. Nothing may be preserved.
+  void clear();
+
+  // The bytes that are on it.
+  [[nodiscard]] std::int64_t used() const;
+  // Tells the budget of them, as happens by itself between chunks.
+  void settle();
 
   // Between these two, pops destroy nothing, because pushes go to chunks of their own. `rewind`
   // puts back what was on the stack at `preserve`.
@@ -70,6 +84,7 @@ class Stack {
   Chunk* chunk_ = nullptr;
   Chunk* spare_ = nullptr;  // those that were popped, the latest first
   Position preserved_;
+  std::int64_t settled_ = 0;
   std::size_t next_size_ = std::size_t{1} << 10;  // small, since many tapes can be alive at once
 };
 

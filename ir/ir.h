@@ -89,7 +89,7 @@ struct Op {
   std::vector<Region> regions;
 
   std::string symbol;       // a function, layout, field, host name or message
-  std::string activities;   // of autodiff
+  std::string activities;   // of autodiff; or the roles of a checkpointed call (see segment.h)
   std::int64_t number = 0;  // an axis, member, alternative, failure code or tape slot
   int leaf = whole;         // which leaf of the element or field is accessed
   Op* target = nullptr;     // of break, continue and rethrow

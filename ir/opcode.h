@@ -120,6 +120,7 @@ enum class Effect : std::uint8_t {
   X(take, "take", opaque)                     /* #slot tape, sizes... */                           \
   X(private_shadow, "private_shadow", opaque) /* reference */                                      \
   X(watch, "watch", opaque)                   /* array, indices...; or object */                   \
+  X(checkpoint, "checkpoint", opaque)         /* marks the innermost loop around it */             \
   X(safepoint, "safepoint", opaque)           /* work done since the last one */
 
 #define ADJOIN_FLAGS(X)                                                                            \
@@ -130,6 +131,7 @@ enum class Effect : std::uint8_t {
   X(down, "down") X(cold, "cold") X(reads, "reads") X(caught, "caught")                            \
   X(parallel, "parallel") X(host, "host") X(shared, "shared") X(ordered, "ordered")                \
   X(relaxed, "relaxed") X(acquire, "acquire") X(release, "release")                                \
+  X(checkpointed, "checkpointed") X(automatic, "automatic")                                        \
   X(forward, "forward") X(augmented, "augmented") X(reverse, "reverse") X(watched, "watched")
 // clang-format on
 

@@ -19,6 +19,7 @@ struct Options {
   bool objects_move = false;
   bool write_barrier = false;
   bool sanitize_threads = false;  // the runtime is built with ThreadSanitizer, so the code is too
+  bool measures_tape = false;
 };
 
 // How the C ABI calls one of the program's entry functions. The runtime gathers the arguments in a

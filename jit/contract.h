@@ -36,13 +36,19 @@ struct SiteInfo {
   ir::Flags flags;
   ir::LocationId location = 0;
   adjoin_status status = ADJOIN_PROGRAM_FAILED;
-  std::string text;  // a message, or the name of a host function or a dynamic method
-  // Of `host`, `parallel`, `spawn` and `survey`: a tuple of the operands, and then of a tuple of
-  // the results. Of `make_zero`: a tuple of the operands, which the results replace.
+  std::string text;  // a message, the name of a host function or a dynamic method, or roles
+  // Of `host`, `parallel`, `spawn`, `survey` and a checkpointed call: a tuple of the operands, and
+  // then of a tuple of the results. Of `make_zero`: a tuple of the operands, which the results
+  // replace.
   ir::Type frame;
   // Of `dynamic`: how many operands select the method.
   std::size_t arity = 0;
 };
+
+// Follows "out of memory", if it is the tape that wanted it.
+inline constexpr const char* tape_advice =
+    ". The tape has outgrown the machine's memory: mark the long loop as checkpointed, or set "
+    "tape_budget, to recompute its steps instead of storing them";
 
 // The runtime's record of a site. The code is linked to a table that has a pointer to one for each
 // SiteInfo, so it holds no location itself.
@@ -123,6 +129,13 @@ using Run = int (*)(Context* context, std::byte* frame);
   X(pass_cut, int, Context*, const Site*, std::int64_t)                                            \
   X(lock, int, Context*, const Site*, void*, std::byte*, std::int64_t, bool*)                      \
   X(unlock_all, void, Context*)                                                                    \
+  /* May collect. Runs a checkpointed call, and takes SiteInfo::frame. */                          \
+  X(checkpointed, int, Context*, const Site*, Run, std::byte*)                                     \
+  /* Around a C function that a replay skips: the first says if it gave the result, a word. */     \
+  X(recall, int, Context*, const Site*, std::byte*, bool*)                                         \
+  X(remember, int, Context*, const Site*, std::byte*)                                              \
+  /* Counts bytes that went on a tape. */                                                          \
+  X(recorded, void, const Site*, std::int64_t)                                                     \
   X(threads, std::int64_t, Context*)                                                               \
   X(children, std::int64_t, Context*)                                                              \
   X(child, std::int64_t, Context*, std::int64_t)                                                   \

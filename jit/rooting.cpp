@@ -18,7 +18,7 @@ class CollectionPoints {
     std::vector<std::string> pending;
     for (const auto& fn : module.functions) {
       ir::walk(fn->body, [&](const ir::Op& op) {
-        if (op.is(Opcode::call)) {
+        if (op.is(Opcode::call) && !op.has(ir::Flag::checkpointed)) {
           callers[op.symbol].push_back(fn->name);
         } else if (includes(op) && functions_.insert(fn->name).second) {
           pending.push_back(fn->name);
@@ -56,7 +56,7 @@ class CollectionPoints {
       case Opcode::safepoint:
         return safepoints_collect_ || op.has(ir::Flag::shared);
       case Opcode::call:
-        return functions_.contains(op.symbol);
+        return op.has(ir::Flag::checkpointed) || functions_.contains(op.symbol);
       default:
         return false;
     }

@@ -1,6 +1,7 @@
 // Roots a call, and shows a collector all that it holds.
 #include "runtime/call.h"
 
+#include <algorithm>
 #include <span>
 #include <utility>
 
@@ -16,7 +17,17 @@ namespace {
 // An iteration takes some nanoseconds, so this is some milliseconds.
 constexpr std::int64_t work_between_safepoints = std::int64_t{1} << 19;
 
+gc::Meter meter_with(const Session& session, std::uint64_t budget) {
+  gc::Meter meter = session.tape_meter();
+  if (budget == 0) return meter;
+  meter.budget = std::make_shared<gc::Budget>(std::min<std::uint64_t>(budget, gc::max_bytes));
+  return meter;
+}
+
 }  // namespace
+
+Recording::Recording(Session& session, std::uint64_t budget, Purpose purpose)
+    : meter(meter_with(session, budget)), tape(session.pool, meter), private_shadows(purpose) {}
 
 void Recording::trace(gc::Tracer& tracer) {
   tape.trace(tracer);
@@ -100,11 +111,11 @@ void Call::drop_tapes_after(const gc::Tape* latest) {
   while (latest_tape() != latest) tapes_.pop_front();
 }
 
-gc::Tape& Call::new_tape() { return tapes_.emplace_front(session.pool, session.tape_meter()); }
+gc::Tape& Call::new_tape() { return tapes_.emplace_front(session.pool, tape_meter()); }
 
 gc::Tape& Call::shared_tape(std::size_t number) {
   while (shared_tapes_.size() <= number) {
-    shared_tapes_.push_back(std::make_unique<gc::Tape>(session.pool, session.tape_meter()));
+    shared_tapes_.push_back(std::make_unique<gc::Tape>(session.pool, tape_meter()));
   }
   return *shared_tapes_[number];
 }

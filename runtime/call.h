@@ -20,16 +20,20 @@ namespace adjoin::runtime {
 
 class Fiber;
 class Team;
+namespace checkpoint {
+struct Stretch;
+}
 
 // What the forward sweep leaves for the reverse one. In split mode it belongs to the tape.
 struct Recording {
   using Purpose = gc::ZeroShadows::Purpose;
 
-  explicit Recording(Session& session, Purpose purpose = Purpose::private_shadows)
-      : tape(session.pool, session.tape_meter()), private_shadows(purpose) {}
+  // A budget of 0 is none.
+  Recording(Session& session, std::uint64_t budget, Purpose purpose = Purpose::private_shadows);
 
   void trace(gc::Tracer& tracer);
 
+  const gc::Meter meter;  // for all the tapes of the call
   gc::Tape tape;
   gc::ZeroShadows private_shadows;
   gc::SavedStructure structure;
@@ -80,6 +84,7 @@ class Call final : public jit::Context, public gc::Roots {
   // Releases the locks that are still held, and waits for any tasks that a failure left running.
   void finish() noexcept;
 
+  [[nodiscard]] const gc::Meter& tape_meter() const { return recording->meter; }
   gc::Tape& new_tape();
   [[nodiscard]] const gc::Tape* latest_tape() const;
   void drop_tapes_after(const gc::Tape* latest);
@@ -121,6 +126,13 @@ class Call final : public jit::Context, public gc::Roots {
   gc::ZeroShadows* new_shadows = nullptr;  // while a `make_zero` runs
   Watch watch;
   std::optional<gc::Failure> failure;
+
+  // While a checkpointed loop runs, what its tape keeps alive is counted too: arrays, objects and
+  // checkpoints; and apart from those, the tapes of parallel loops.
+  int loops_running = 0;
+  std::int64_t kept_bytes = 0;
+  std::int64_t launched_bytes = 0;
+  checkpoint::Stretch* stretch = nullptr;
 
   Team* team = nullptr;
   Fiber* fiber = nullptr;  // on which it is running now

@@ -48,8 +48,9 @@ struct adjoin::jit::Site {
 
   const SiteInfo* info;
   const runtime::Code* code;
-  gc::Record frame;                    // of SiteInfo::frame
-  mutable runtime::InlineCache cache;  // of `dynamic`
+  gc::Record frame;                                // of SiteInfo::frame
+  mutable runtime::InlineCache cache;              // of `dynamic`
+  mutable std::atomic<std::int64_t> recorded = 0;  // bytes, if the code measures its tape
 };
 
 namespace adjoin::runtime {

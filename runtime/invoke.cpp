@@ -69,7 +69,7 @@ class Invocation {
           std::make_unique<adjoin_tape>(adjoin_tape{std::make_shared<Tape>(thunk_, host_traces)});
       use_tape(handle_->tape);
     } else {
-      call_.recording = &own_recording_.emplace(call_.session);
+      call_.recording = &own_recording_.emplace(call_.session, thunk_.signature().tape_budget);
     }
     // Compiling a variant may let the collector run, so the survey is over by then.
     code_ = &thunk_.code(survey(), call_.host);

@@ -14,7 +14,7 @@ std::optional<gc::Failure> make_zero(Session& session, const adjoin_call& option
   const gc::Record record = session.types.record(type);
   const auto* start = static_cast<const std::byte*>(primal);
   std::vector<std::byte> value(start, start + record.size);
-  Recording recording(session, gc::ZeroShadows::Purpose::one_value);
+  Recording recording(session, 0, gc::ZeroShadows::Purpose::one_value);
   Call call(session, options);
   call.recording = &recording;
   call.attempt([&] {

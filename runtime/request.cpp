@@ -34,7 +34,7 @@ Key key_of(const Method& method, const Request& request) {
     return builder.add(request.dynamic->arity).add(request.dynamic->flags.bits()).key();
   }
   builder.add(static_cast<std::uint64_t>(signature.mode)).add(signature.disposable_shadows);
-  builder.add(signature.width);
+  builder.add(signature.width).add(signature.tape_budget != 0).add(signature.measures_tape);
   for (const auto* activities : {&signature.arguments, &signature.results}) {
     for (const ad::Activity activity : *activities)
       builder.add(static_cast<std::uint64_t>(activity));
@@ -52,6 +52,8 @@ std::string describe(const Method& method, const Request& request) {
                      (request.dynamic ? "called dynamically" : describe(request.signature));
   if (request.signature.width > 1) text += ", batch of " + std::to_string(request.signature.width);
   if (request.signature.strict) text += ", strict";
+  if (request.signature.tape_budget != 0) text += ", with a tape budget";
+  if (request.signature.measures_tape) text += ", measured";
   if (request.sharing == ad::Sharing::possible && !request.dynamic) text += ", overlap variant";
   if (request.sharing == ad::Sharing::watched) text += ", watched overlap variant";
   return text;
@@ -74,7 +76,8 @@ jit::Options jit_options(const Method& method, const Request& request) {
           .host_collector = session.has_collector(),
           .objects_move = session.movement.objects,
           .write_barrier = session.hooks.write_barrier != nullptr,
-          .sanitize_threads = ADJOIN_THREAD_SANITIZER != 0};
+          .sanitize_threads = ADJOIN_THREAD_SANITIZER != 0,
+          .measures_tape = request.signature.measures_tape};
 }
 
 Compiled compile(const Method& method, const Request& request, jit::Stopwatch& stopwatch) {

@@ -8,6 +8,8 @@
 
 #include "gc/reach.h"
 #include "runtime/call.h"
+#include "runtime/checkpoint/journal.h"
+#include "runtime/checkpoint/loop.h"
 #include "runtime/inner_shadows.h"
 #include "runtime/invoke.h"
 #include "runtime/kernels.h"
@@ -48,8 +50,26 @@ void fail(Context* context, const Site* site, void* value, std::int64_t code, st
   });
 }
 
+void advise_checkpointing(gc::Failure& failure) {
+  if (failure.message.starts_with("out of memory")) failure.message += jit::tape_advice;
+}
+
+// Whether they keep so many arrays and objects alive that those may be what fills the memory.
+bool tapes_hold_much(const Call& call) {
+  constexpr std::int64_t many = 64 * sizeof(gc::Reference);
+  const gc::Tape* own = call.latest_tape();
+  return (own != nullptr ? *own : call.recording->tape).references.used() >= many;
+}
+
 int grow(Context* context, const Site* site, gc::Stack* stack, std::int64_t bytes) noexcept {
-  return attempt(context, site, [&](Call&) { stack->grow(bytes); });
+  return attempt(context, site, [&](Call& call) {
+    try {
+      stack->grow(bytes);
+    } catch (gc::Failure& failure) {
+      if (stack != &call.scoped) advise_checkpointing(failure);
+      throw;
+    }
+  });
 }
 
 int shrink(Context* context, const Site* site, gc::Stack* stack, std::int64_t bytes) noexcept {
@@ -77,13 +97,30 @@ int allocate(Context* context, const Site* site, const gc::TypeInfo* type,
              const std::int64_t* sizes, std::int64_t zeroed, gc::Reference* made) noexcept {
   return attempt(context, site, [&](Call& call) {
     const int rank = type->elements != nullptr ? type->elements->rank : type->rank;
-    *made = call.collector().allocate(call.host, *type, {sizes, static_cast<std::size_t>(rank)},
-                                      zeroed != 0 ? gc::Fill::zeros : gc::Fill::unspecified);
+    const std::span shape(sizes, static_cast<std::size_t>(rank));
+    // A replay that is compared with its first run must not differ in what neither wrote.
+    const bool is_compared = call.stretch != nullptr && call.stretch->is_compared();
+    const gc::Fill fill = zeroed != 0 || is_compared ? gc::Fill::zeros : gc::Fill::unspecified;
+    try {
+      *made = call.collector().allocate(call.host, *type, shape, fill);
+    } catch (gc::Failure& failure) {
+      if (tapes_hold_much(call)) advise_checkpointing(failure);
+      throw;
+    }
+    if (call.loops_running == 0) return;
+    const gc::TypeInfo* array = type->is_array ? type : type->elements;
+    call.kept_bytes += std::int64_t{gc::cache_line} + type->object_size +
+                       (array != nullptr ? gc::dense_bytes(*array, shape) : 0);
   });
 }
 
 void make_private_shadow(Call& call, const gc::TypeInfo* type, std::byte* value) {
   const gc::Record& record = type != nullptr ? type->reference : record_of_any();
+  if (call.stretch != nullptr) {
+    std::optional<gc::ZeroShadows>& own = *call.stretch->private_shadows;
+    if (!own) own.emplace(gc::ZeroShadows::Purpose::private_shadows);
+    return own->replace(record, value, call.collector(), call.host);
+  }
   const Team::ShadowsInUse in_use(call, record, value);
   call.recording->private_shadows.replace(record, value, call.collector(), call.host);
 }
@@ -147,11 +184,34 @@ bool call_hook(Call& call, const Site& site, std::byte* frame, void*& raised) {
   return true;
 }
 
+// The same, in a checkpointed loop, where only the first run calls the hook.
+bool call_hook_once(Call& call, const Site& site, std::byte* frame, void*& raised) {
+  const ir::Type& type = site.info->frame;
+  const std::int64_t start = type.member_offset(type.members().size() - 1);
+  std::vector<gc::Slot> references;
+  for (gc::Slot slot : site.frame.references) {
+    slot.offset -= start;
+    if (slot.offset >= 0) references.push_back(slot);
+  }
+  checkpoint::Outcome outcome{{frame + start, frame + start + type.members().back().size()},
+                              references,
+                              site.info->flags.has(ir::Flag::caught)};
+  std::ranges::fill(outcome.result, std::byte{});
+  if (!checkpoint::recall(call, outcome)) {
+    outcome.succeeded = call_hook(call, site, frame, outcome.raised);
+    checkpoint::remember(call, outcome);
+  }
+  raised = outcome.raised;
+  return outcome.succeeded;
+}
+
 int host(Context* context, const Site* site, std::byte* frame, Caught* caught) noexcept {
   bool succeeded = false;
   void* raised = nullptr;
-  if (attempt(context, site,
-              [&](Call& call) { succeeded = call_hook(call, *site, frame, raised); })) {
+  if (attempt(context, site, [&](Call& call) {
+        succeeded =
+            (call.stretch != nullptr ? call_hook_once : call_hook)(call, *site, frame, raised);
+      })) {
     return 1;
   }
   *caught = succeeded ? Caught{} : Caught{raised, ADJOIN_CODE_HOST, site};
@@ -215,6 +275,32 @@ int kernel(Context* context, const Site* site, jit::KernelCall* operation) noexc
   });
 }
 
+int checkpointed(Context* context, const Site* site, jit::Run segment, std::byte* frame) noexcept {
+  Call& call = call_of(context);
+  checkpoint::run_loop(call, *site, segment, frame);
+  if (!call.failure) return 0;
+  // A failure inside the loop has its line already.
+  if (call.failure->trace.empty()) {
+    unwind(context, site);
+  }
+  return 1;
+}
+
+int recall(Context* context, const Site* site, std::byte* result, bool* is_known) noexcept {
+  return attempt(context, site, [&](Call& call) {
+    checkpoint::Outcome outcome{{result, result + site->frame.size}};
+    *is_known = checkpoint::recall(call, outcome);
+  });
+}
+
+int remember(Context* context, const Site* site, std::byte* result) noexcept {
+  return attempt(context, site, [&](Call& call) {
+    checkpoint::remember(call, {{result, result + site->frame.size}});
+  });
+}
+
+void recorded(const Site* site, std::int64_t bytes) noexcept { site->recorded += bytes; }
+
 void write_barrier(Context* context, void* parent, void* child) noexcept {
   const Call& call = call_of(context);
   call.session.collector->write_barrier(call.host, parent, child);
@@ -239,6 +325,10 @@ jit::Routines routines_of(const Session& session) {
                          .safepoint = safepoint,
                          .host = host,
                          .dispatch = dispatch,
+                         .checkpointed = checkpointed,
+                         .recall = recall,
+                         .remember = remember,
+                         .recorded = recorded,
                          .kernel = kernel,
                          .write_barrier = write_barrier,
                          .type_of = session.hooks.type_of};

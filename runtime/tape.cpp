@@ -24,7 +24,7 @@ Tape::Tape(const Thunk& augmented, bool host_traces)
       key_(augmented.key()),
       host_traces_(host_traces && session_->has_collector()),
       frame_(static_cast<std::size_t>(interface_->frame.size)),
-      recording_(std::in_place, *session_) {}
+      recording_(std::in_place, *session_, augmented.signature().tape_budget) {}
 
 Tape::~Tape() { spend(); }
 

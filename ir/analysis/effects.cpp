@@ -4,6 +4,7 @@
 
 #include "ir/analysis/guarded.h"
 #include "ir/analysis/uses.h"
+#include "ir/segment.h"
 #include "ir/ties.h"
 
 namespace adjoin::ir {
@@ -34,6 +35,7 @@ Effects::Effects(const Module& module, const Boundary& boundary)
     functions_[fn.get()] = std::make_unique<FunctionEffects>(*this, *fn);
   }
   compare_chunk_parameters();
+  compare_segment_parameters();
 }
 
 Effects::~Effects() = default;
@@ -62,6 +64,49 @@ void Effects::compare_chunk_parameters() {
     });
   }
   are_distinct_ = std::move(found);
+}
+
+// A segment starts on its call's operands, and goes on with its own results. So every pair is
+// assumed to differ, until those two refute no more of them.
+void Effects::compare_segment_parameters() {
+  struct Pair {
+    const Function* caller;
+    const Op* call;
+    const Function* segment;
+    std::size_t a, b;  // positions from the end
+  };
+  const auto at = [](const Values& list, std::size_t k) -> const Value* {
+    return list[list.size() - k];
+  };
+  const auto claim = [&](const Pair& pair) -> bool& {
+    const Values& parameters = pair.segment->body.arguments;
+    return are_distinct_[std::minmax({at(parameters, pair.a), at(parameters, pair.b)})];
+  };
+  std::vector<Pair> pairs;
+  for (const auto& fn : module_.functions) {
+    walk(fn->body, [&](const Op& op) {
+      if (!is_checkpointed_call(op)) return;
+      for (std::size_t a = 1; a <= op.results.size(); ++a) {
+        for (std::size_t b = 1; b < a && at(op.results, a)->type.is_reference(); ++b) {
+          if (!at(op.results, b)->type.is_reference()) continue;
+          pairs.push_back({fn.get(), &op, module_.find(op.symbol), a, b});
+          claim(pairs.back()) = true;
+        }
+      }
+    });
+  }
+  for (bool changed = true; std::exchange(changed, false);) {
+    for (const Pair& pair : pairs) {
+      const auto differ = [&](const Function* fn, const Values& list) {
+        return in(*fn).are_distinct(at(list, pair.a), at(list, pair.b));
+      };
+      if (!claim(pair) || (differ(pair.caller, pair.call->operands) &&
+                           differ(pair.segment, pair.segment->body.yields)))
+        continue;
+      claim(pair) = false;
+      changed = true;
+    }
+  }
 }
 
 bool Effects::are_distinct_parameters(const Value* a, const Value* b) const {

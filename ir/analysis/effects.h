@@ -53,8 +53,8 @@ class Effects {
   [[nodiscard]] bool is_confined(RootId root) const { return is_confined_[root]; }
   // Whether two indices of an array in this root can name one element, through a stride of zero.
   [[nodiscard]] bool may_repeat_elements(RootId root) const { return may_repeat_[root]; }
-  // Whether two parameters of a parallel loop's chunk, which have a root in common, never refer to
-  // the same memory.
+  // Whether two parameters of a parallel loop's chunk or of a segment, which have a root in common,
+  // never refer to the same memory.
   [[nodiscard]] bool are_distinct_parameters(const Value* a, const Value* b) const;
 
  private:
@@ -63,6 +63,7 @@ class Effects {
   void summarise();
   void find_volatile(const Boundary& boundary);
   void compare_chunk_parameters();
+  void compare_segment_parameters();
 
   const Module& module_;
   std::vector<bool> is_written_;

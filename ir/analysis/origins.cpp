@@ -5,6 +5,7 @@
 #include <iterator>
 #include <set>
 
+#include "ir/segment.h"
 #include "ir/ties.h"
 
 namespace adjoin::ir {
@@ -134,7 +135,9 @@ class Origins::Solver {
     if (is_access_or_atomic(op)) return constrain_access(op);
     if (op.code >= Opcode::foreign && op.code <= Opcode::with_pullback) return constrain_rule(op);
     if (op.is(Opcode::kernel)) return kernels_.push_back(&op);
-    if (op.is(Opcode::spawn) || is_lock(op.code)) {
+    if (is_checkpointed_call(op)) {
+      for (const Value* result : op.results) flow(result, taped_);
+    } else if (op.is(Opcode::spawn) || is_lock(op.code)) {
       // The runtime keeps these, perhaps for longer than their region lasts.
       for (const Value* operand : op.operands) flow(operand, stored_);
     } else if (op.is(Opcode::push)) {

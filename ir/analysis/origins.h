@@ -125,6 +125,11 @@ void for_each_handover(const Module& module, const Op& op, const Visit& visit) {
     const Region& callee = module.find(op.symbol)->body;
     for (std::size_t k = 0; Value* parameter : callee.arguments) visit(op.operands[k++], parameter);
     for (std::size_t k = 0; Value* yielded : callee.yields) visit(yielded, op.results[k++]);
+    // A segment may be run again on its own results.
+    for (std::size_t k = 1; op.has(Flag::checkpointed) && k <= callee.yields.size(); ++k) {
+      visit(callee.yields.end()[-static_cast<std::ptrdiff_t>(k)],
+            callee.arguments.end()[-static_cast<std::ptrdiff_t>(k)]);
+    }
     return;
   }
   for (std::size_t k = 0; !op.regions.empty() && k < op.results.size(); ++k) {

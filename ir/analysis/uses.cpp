@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "ir/rewrite.h"
+
 namespace adjoin::ir {
 namespace {
 
@@ -121,6 +123,23 @@ std::size_t result_position(const Value& value) {
   const Op& op = *value.op;
   const Values& list = value.kind == ValueKind::result ? op.results : op.body().arguments;
   return op.results.size() - static_cast<std::size_t>(list.end() - std::ranges::find(list, &value));
+}
+
+Values free_values(const Region& body) {
+  std::unordered_set<const Value*> known(body.arguments.begin(), body.arguments.end());
+  Values used;
+  walk(body, [&](const Op& op) {
+    known.insert(op.results.begin(), op.results.end());
+    extend(used, op.operands);
+    for (const Region& inner : op.regions) {
+      known.insert(inner.arguments.begin(), inner.arguments.end());
+      extend(used, inner.yields);
+    }
+  });
+  extend(used, body.yields);
+  std::erase_if(used,
+                [&](Value* value) { return value->is_constant() || !known.insert(value).second; });
+  return used;
 }
 
 Values merged_values(const Value& value) {

@@ -31,6 +31,9 @@ std::optional<RunningSum> trace_sum(const ValueMap<std::vector<Use>>& uses, Valu
 std::optional<RunningSum> carried_sum(const ValueMap<std::vector<Use>>& uses, const Op& loop,
                                       std::size_t k);
 
+// The values that a region uses but does not define, each once, and without the constants.
+Values free_values(const Region& body);
+
 // The position of a result or a carried argument among its operation's results.
 std::size_t result_position(const Value& value);
 

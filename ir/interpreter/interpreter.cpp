@@ -283,7 +283,7 @@ class Interpreter {
       case make_zero: run_make_zero(frame, op); break;
       case write: frame.set(op.operands[0], frame.operand(op, 1)); break;
       case check: if (frame.operand(op, 0).integer == 0) throw_failure(frame, op); break;
-      case watch: case safepoint: case check_shadow: case hold: case unhold: case alone: case unlock_all:
+      case checkpoint: case watch: case safepoint: case check_shadow: case hold: case unhold: case alone: case unlock_all:
         break;  // they concern the runtime alone
       case cut: case children: case child: frame.set(op.results, Data(1)); break;
       case threads: frame.set(op.result(), {thread_count}); break;

@@ -174,6 +174,7 @@ class ExitLowering {
     const bool stays_counted = is_counted && !jumps.is_broken && !jumps.leaves();
     Op* loop = stays_counted ? b.make_for(op.low(), op.high()) : start_while(op, b);
     if (stays_counted) loop->flags = op.flags;
+    if (op.has(Flag::checkpointed)) loop->flags.add(Flag::checkpointed);
     if (is_counted) substitution_.replace(op.index(), loop->body().arguments.front());
 
     Builder inside = b.in(loop->body());

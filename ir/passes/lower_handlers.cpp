@@ -5,6 +5,7 @@
 #include "ir/clone.h"
 #include "ir/passes/lower.h"
 #include "ir/rewrite.h"
+#include "ir/segment.h"
 
 namespace adjoin::ir {
 namespace {
@@ -122,6 +123,17 @@ class HandlerLowering {
     return error;
   }
 
+  // A segment cannot give an error besides its state. Only an inner gradient has one this early.
+  static void give_up_checkpointing(Op& call, Builder& b) {
+    const bool was_asked_for = !call.has(Flag::automatic) && !call.has(Flag::reverse);
+    b.when(b.function().boolean(was_asked_for), [](Builder& reached) {
+      reached.op(Opcode::unsupported, {})->symbol =
+          "cannot checkpoint this loop, because its gradient is taken inside a `try`. Move the "
+          "`try` into the function that is differentiated, or out of the compiled code";
+    });
+    forget_checkpointing(call);
+  }
+
   void divert(Op& op, Builder& b, Op* handler) {
     switch (op.code) {
       case Opcode::check:
@@ -133,6 +145,7 @@ class HandlerLowering {
         return leave(b, handler, op.operands);
       case Opcode::call:
         if (twins_.is_twin(op.symbol)) return b.append(&op);
+        if (op.has(Flag::checkpointed)) give_up_checkpointing(op, b);
         op.symbol = twins_.name_for(op.symbol);
         break;
       case Opcode::dynamic:

@@ -3,6 +3,7 @@
 
 #include "ir/passes/lower.h"
 #include "ir/rewrite.h"
+#include "ir/segment.h"
 
 namespace adjoin::ir {
 namespace {
@@ -17,6 +18,8 @@ class TapeLowering {
     Substitution substitution;
     retype(fn, fn.body.arguments);
     rebuild_all(fn, fn.body, [&](Op& op, Builder& b) {
+      // The runtime can checkpoint only on tapes of its own.
+      if (is_checkpointed_call(op)) forget_checkpointing(op);
       retype(fn, op.operands);
       retype(fn, op.results);
       for (Region& region : op.regions) {

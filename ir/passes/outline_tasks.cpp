@@ -1,7 +1,5 @@
 // A chunk returns its float sums, which `parallel` adds up, and so their adjoints are known early
 // enough to fuse the sweeps. It leaves any other reduction in an array, for a loop that follows.
-#include <unordered_set>
-
 #include "ir/analysis/concurrency.h"
 #include "ir/analysis/reductions.h"
 #include "ir/clone.h"
@@ -24,23 +22,6 @@ const Op* stop_test(const Op& loop) {
     return op->is(Opcode::atomic_load) && op->has(Flag::cold);
   });
   return found != loop.body().ops.end() ? *found : nullptr;
-}
-
-Values free_values(const Region& body) {
-  std::unordered_set<const Value*> known(body.arguments.begin(), body.arguments.end());
-  Values used;
-  walk(body, [&](const Op& op) {
-    known.insert(op.results.begin(), op.results.end());
-    extend(used, op.operands);
-    for (const Region& inner : op.regions) {
-      known.insert(inner.arguments.begin(), inner.arguments.end());
-      extend(used, inner.yields);
-    }
-  });
-  extend(used, body.yields);
-  std::erase_if(used,
-                [&](Value* value) { return value->is_constant() || !known.insert(value).second; });
-  return used;
 }
 
 Value* count_chunks(const Op& loop, Builder& b) {

@@ -7,6 +7,7 @@
 #include <ranges>
 #include <string>
 
+#include "ir/segment.h"
 #include "ir/text/literals.h"
 #include "ir/text/syntax.h"
 #include "ir/verify/limits.h"
@@ -219,6 +220,7 @@ void BodyParser::read_attributes(Op& op) {
   if (syntax.head == Head::string) op.symbol = lexer_.expect_string("a string in quotes");
   if (syntax.head == Head::global) op.symbol = lexer_.expect(TokenKind::global, "an @name").name();
   if (op.is(Opcode::autodiff)) op.activities = lexer_.expect_string("activities, such as \"dc:d\"");
+  if (is_checkpointed_call(op)) op.activities = lexer_.expect_string("roles, such as \"Nvs\"");
   if (syntax.head == Head::label) read_target(op);
 }
 

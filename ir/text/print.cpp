@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "ir/builder.h"
+#include "ir/segment.h"
 #include "ir/text/lexer.h"
 #include "ir/text/literals.h"
 #include "ir/text/syntax.h"
@@ -187,7 +188,8 @@ class FunctionPrinter {
     if (syntax.hash == Hash::leaf && op.leaf != whole) out_ += " #" + std::to_string(op.leaf);
     if (syntax.head == Head::string) out_ += " " + string_text(op.symbol);
     if (syntax.head == Head::global) out_ += " @" + op.symbol;
-    if (op.is(Opcode::autodiff)) out_ += " " + string_text(op.activities);
+    if (op.is(Opcode::autodiff) || is_checkpointed_call(op))
+      out_ += " " + string_text(op.activities);
     if (syntax.head == Head::label) print_label(op.target);
     print_operands(op, syntax.operands);
     if (shows_types(op)) {

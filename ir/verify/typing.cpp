@@ -267,7 +267,7 @@ Types Typing::infer() {
     case child: return {operand(i64)};
     case cut: if (!op_.has(Flag::reverse)) return {i64}; operand(i64); return {};
     case hold: infer_cell(); return {};
-    case unhold: case alone: case unlock_all: return {};
+    case unhold: case alone: case unlock_all: case checkpoint: return {};
 
     case new_tape: return {TypeKind::tape};
     case push: check_slot(); while (remaining() > 0) operand(storable); return {};
@@ -606,7 +606,8 @@ Flags allowed_flags(const Op& op) {
     case load: case store: case pick: return flags_of({Flag::wrap, Flag::unchecked});
     case project: case slice: case cast: case get: case set: case elements: case watch:
       return Flag::unchecked;
-    case for_: return op.has(Flag::parallel) ? Flag::parallel : flags_of({Flag::down, Flag::cold});
+    case for_: return op.has(Flag::parallel) ? Flag::parallel : flags_of({Flag::down, Flag::cold, Flag::checkpointed});
+    case while_: return Flag::checkpointed;
     case atomic_load: return flags_of({Flag::wrap, Flag::unchecked, Flag::relaxed, Flag::acquire, Flag::cold});
     case atomic_store: return flags_of({Flag::wrap, Flag::unchecked, Flag::relaxed, Flag::release});
     case atomic_exchange: case atomic_cas: case atomic_add: case atomic_sub: case atomic_max: case atomic_min:
@@ -618,8 +619,10 @@ Flags allowed_flags(const Op& op) {
     case if_: return Flag::linear;
     case cut: return Flag::reverse;
     case safepoint: return Flag::shared;
-    case call: return flags_of({Flag::passive, Flag::inactive, Flag::linear});
-    case foreign: return Flag::reads;
+    case call:
+      if (op.has(Flag::checkpointed)) return flags_of({Flag::checkpointed, Flag::automatic, Flag::host, Flag::reverse});
+      return flags_of({Flag::passive, Flag::inactive, Flag::linear});
+    case foreign: return flags_of({Flag::reads, Flag::checkpointed});
     case host: return flags_of({Flag::reads, Flag::caught});
     case dynamic:
       return flags_of({Flag::caught, Flag::forward, Flag::augmented, Flag::reverse, Flag::watched,

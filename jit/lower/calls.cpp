@@ -101,6 +101,7 @@ void check_stack_depth(Emitter& emitter, const ir::Function& fn) {
 }
 
 void lower_call(Emitter& emitter, const ir::Op& op) {
+  if (op.has(ir::Flag::checkpointed)) return lower_launch(emitter, op);
   call_function(emitter, op, emitter.unit.function(op.symbol));
 }
 

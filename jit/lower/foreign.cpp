@@ -32,9 +32,8 @@ Value* dense_data(Emitter& emitter, const ir::Op& op, const ir::Value* array) {
   return parts[part::data];
 }
 
-}  // namespace
-
-void lower_foreign(Emitter& emitter, const ir::Op& op) {
+// Gives the result, or null if there is none.
+Value* call_foreign(Emitter& emitter, const ir::Op& op) {
   llvm::IRBuilder<>& builder = emitter.builder;
   Parts arguments;
   for (const ir::Value* operand : op.operands) {
@@ -47,13 +46,40 @@ void lower_foreign(Emitter& emitter, const ir::Op& op) {
   }
   if (op.results.empty()) {
     emitter.unit.foreign(op.symbol, builder.getVoidTy(), arguments);
-  } else if (const ir::Type& type = op.result()->type; type.is(ir::TypeKind::boolean)) {
-    Value* byte = emitter.unit.foreign(op.symbol, builder.getInt8Ty(), arguments);
-    emitter.define(op.result(), {builder.CreateIsNotNull(byte)});
-  } else {
-    emitter.define(op.result(),
-                   {emitter.unit.foreign(op.symbol, emitter.unit.scalar_type(type), arguments)});
+    return nullptr;
   }
+  const ir::Type& type = op.result()->type;
+  if (type.is(ir::TypeKind::boolean)) {
+    return builder.CreateIsNotNull(emitter.unit.foreign(op.symbol, builder.getInt8Ty(), arguments));
+  }
+  return emitter.unit.foreign(op.symbol, emitter.unit.scalar_type(type), arguments);
+}
+
+// The replay of a checkpointed loop is told the result instead.
+void call_foreign_once(Emitter& emitter, const ir::Op& op) {
+  Unit& unit = emitter.unit;
+  SiteInfo site = site_of(op);
+  site.frame = ir::Type::tuple(ir::types_of(op.results));
+  Value* result = emitter.scratch(2 * word);
+  Value* is_known = unit.at(result, word);
+  emitter.call_routine("recall", site, {result, is_known});
+  llvm::BasicBlock* first_time = emitter.add_block();
+  llvm::BasicBlock* after = emitter.add_block();
+  unit.builder.CreateCondBr(unit.load_leaf(ir::TypeKind::boolean, is_known).front(), after,
+                            first_time);
+  unit.builder.SetInsertPoint(first_time);
+  if (Value* given = call_foreign(emitter, op)) unit.store_leaf({given}, result);
+  emitter.call_routine("remember", site, {result});
+  unit.builder.CreateBr(after);
+  unit.builder.SetInsertPoint(after);
+  if (!op.results.empty()) emitter.define(op.result(), unit.load_leaf(op.result()->type, result));
+}
+
+}  // namespace
+
+void lower_foreign(Emitter& emitter, const ir::Op& op) {
+  if (op.has(ir::Flag::checkpointed)) return call_foreign_once(emitter, op);
+  if (Value* result = call_foreign(emitter, op)) emitter.define(op.result(), {result});
 }
 
 void lower_check_shadow(Emitter& emitter, const ir::Op& op) {

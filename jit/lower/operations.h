@@ -54,7 +54,7 @@ void lower_atomic(Emitter& emitter, const ir::Op& op);
 void add_shared(Emitter& emitter, llvm::Value* address, llvm::Value* term);
 
 // tasks.cpp
-void lower_launch(Emitter& emitter, const ir::Op& op);     // parallel and spawn
+void lower_launch(Emitter& emitter, const ir::Op& op);     // parallel, spawn, a checkpointed call
 void lower_lock(Emitter& emitter, const ir::Op& op);       // lock, trylock and unlock
 void lower_task_call(Emitter& emitter, const ir::Op& op);  // the rest, each a call of its routine
 

@@ -82,8 +82,9 @@ Parts move_tape(Emitter& emitter, const ir::Op& op, Value* tape, const std::vect
 
 void fail_if_too_large(Emitter& emitter, const ir::Op& op, Value* too_large) {
   emitter.rarely(too_large, [&] {
-    emitter.fail(
-        site_of(op, ADJOIN_OUT_OF_MEMORY, "out of memory: the array is too large to allocate"));
+    const std::string advice = op.is(ir::Opcode::reserve) ? tape_advice : "";
+    emitter.fail(site_of(op, ADJOIN_OUT_OF_MEMORY,
+                         "out of memory: the array is too large to allocate" + advice));
   });
 }
 

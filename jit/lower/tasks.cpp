@@ -1,5 +1,5 @@
-// Lowers tasks and locks to calls of the runtime. A task's operands and results pass through a
-// frame, from which a Run function calls the task's own.
+// Lowers tasks, locks and checkpointed calls to calls of the runtime. Operands and results pass
+// through a frame, from which a Run function calls the task's or the segment's own.
 #include "jit/lower/boundary.h"
 #include "jit/lower/operations.h"
 
@@ -47,7 +47,10 @@ void lower_launch(Emitter& emitter, const ir::Op& op) {
   for (std::size_t k = 0; k < op.operands.size(); ++k) {
     unit.store_leaf(emitter.use(op.operands[k]), unit.at(frame, layout[k].offset));
   }
-  if (op.is(parallel)) {
+  if (op.is(call)) {
+    site.text = op.activities;
+    emitter.call_routine("checkpointed", site, {run_function(unit, op), frame});
+  } else if (op.is(parallel)) {
     emitter.call_routine("parallel", site, {run_function(unit, op), frame});
   } else {
     const ir::Op* undo = op.has(ir::Flag::augmented) ? reverse_of(unit.source, op) : nullptr;

@@ -5,13 +5,16 @@ namespace adjoin::runtime::store {
 namespace {
 
 constexpr Format bundle_format{"ADJOINBU", 1, "a bundle"};
+// Among a recipe's flags: a budget follows them.
+constexpr std::uint32_t has_budget = 1U << 31;
 
 void write_recipe(Writer& writer, const Bundle::Recipe& recipe) {
   writer.number(recipe.text);
   writer.text(recipe.source_name);
   writer.text(recipe.function);
   writer.number(recipe.mode);
-  writer.number(recipe.flags | (recipe.width << 32));
+  writer.number(recipe.flags | (recipe.tape_budget != 0 ? has_budget : 0) | (recipe.width << 32));
+  if (recipe.tape_budget != 0) writer.number(recipe.tape_budget);
   writer.number(recipe.arguments.size());
   for (std::size_t k = 0; k < recipe.arguments.size(); ++k) {
     writer.number(recipe.arguments[k]);
@@ -30,8 +33,9 @@ Bundle::Recipe read_recipe(Reader& reader, std::size_t texts) {
                         .function = std::string(reader.text()),
                         .mode = static_cast<adjoin_mode>(reader.number(ADJOIN_PULLBACK))};
   const std::uint64_t flags_and_width = reader.number();
-  recipe.flags = static_cast<std::uint32_t>(flags_and_width);
+  recipe.flags = static_cast<std::uint32_t>(flags_and_width) & ~has_budget;
   recipe.width = flags_and_width >> 32;
+  if ((flags_and_width & has_budget) != 0) recipe.tape_budget = reader.number();
   if (recipe.text >= texts) throw Damaged("is malformed");
   for (std::size_t left = reader.count(); left > 0; --left) {
     recipe.arguments.push_back(activity());

@@ -23,6 +23,7 @@ struct Bundle {
     adjoin_mode mode = ADJOIN_PRIMAL;
     std::uint32_t flags = 0;
     std::size_t width = 0;  // 0 unless it is a batch
+    std::uint64_t tape_budget = 0;
     std::vector<adjoin_activity> arguments;
     std::vector<adjoin_activity> results;
     std::vector<std::uint8_t> unmodified;  // for each argument

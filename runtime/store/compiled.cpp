@@ -28,8 +28,10 @@ auto fields(Is<jit::Object> auto& object) {
 }
 
 auto fields(Is<jit::Options> auto& options) {
-  auto& [strict, host_collector, objects_move, write_barrier, sanitize_threads] = options;
-  return std::tie(strict, host_collector, objects_move, write_barrier, sanitize_threads);
+  auto& [strict, host_collector, objects_move, write_barrier, sanitize_threads, measures_tape] =
+      options;
+  return std::tie(strict, host_collector, objects_move, write_barrier, sanitize_threads,
+                  measures_tape);
 }
 
 auto fields(Is<jit::SiteInfo> auto& site) {

@@ -2,7 +2,8 @@
 
 namespace adjoin::runtime {
 
-TaskRecord& TaskLog::add(std::int64_t id, std::int64_t chunks, gc::Pool& pool, gc::Meter meter) {
+TaskRecord& TaskLog::add(std::int64_t id, std::int64_t chunks, gc::Pool& pool,
+                         const gc::Meter& meter) {
   const std::scoped_lock lock(mutex_);
   TaskRecord& record = records_[id];
   for (std::int64_t k = 0; k < chunks; ++k) record.chunks.emplace_back(pool, meter);

@@ -16,7 +16,7 @@ namespace adjoin::runtime {
 // A parallel loop, or a spawned task, which is like a loop of one chunk.
 struct TaskRecord {
   struct Chunk {
-    Chunk(gc::Pool& pool, gc::Meter meter) : tape(pool, meter) {}
+    Chunk(gc::Pool& pool, const gc::Meter& meter) : tape(pool, meter) {}
 
     // On a cache line of its own, since generated code moves its cursors.
     alignas(gc::cache_line) gc::Tape tape;
@@ -35,7 +35,7 @@ struct TaskRecord {
 // Any of the call's tasks may use it.
 class TaskLog {
  public:
-  TaskRecord& add(std::int64_t id, std::int64_t chunks, gc::Pool& pool, gc::Meter meter);
+  TaskRecord& add(std::int64_t id, std::int64_t chunks, gc::Pool& pool, const gc::Meter& meter);
   TaskRecord* find(std::int64_t id);
   void erase(std::int64_t id);
   void trace(gc::Tracer& tracer) const;

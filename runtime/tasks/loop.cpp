@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/checkpoint/journal.h"
 #include "runtime/tasks/locks.h"
 #include "runtime/tasks/replay.h"
 
@@ -33,6 +34,7 @@ class Loop {
     if (call_.failure) return;
     add_up();
     if (frame_.has(Flag::augmented)) frame_.give_id(id_);
+    if (frame_.has(Flag::augmented) && record_ != nullptr && call_.loops_running > 0) count_tapes();
     if (frame_.has(Flag::reverse) && record_ != nullptr && !call_.retains_tape) {
       call_.attempt([&] { call_.team->log.erase(id_); });
     }
@@ -44,14 +46,21 @@ class Loop {
   }
   std::byte* frame_of(std::uint64_t k) { return &frames_[k * frame_.bytes.size()]; }
 
+  void count_tapes() {
+    for (TaskRecord::Chunk& chunk : record_->chunks) {
+      chunk.tape.settle();
+      call_.launched_bytes += chunk.tape.used() + std::int64_t{sizeof chunk};
+    }
+  }
+
   void prepare() {
     Session& session = call_.session;
     TaskLog& log = call_.make_team().log;
     frames_.resize(count_ * frame_.bytes.size());
     if (frame_.has(Flag::augmented)) {
       id_ = session.scheduler.next_id();
-      record_ =
-          &log.add(id_, static_cast<std::int64_t>(count_), session.pool, session.tape_meter());
+      record_ = &log.add(id_, static_cast<std::int64_t>(count_), session.pool, call_.tape_meter());
+      if (call_.stretch != nullptr) call_.stretch->launches->push_back(id_);
     } else if (frame_.has(Flag::reverse)) {
       id_ = frame_.given_id();
       record_ = log.find(id_);

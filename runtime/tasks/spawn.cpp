@@ -22,7 +22,7 @@ void start(Call& call, jit::Run body, const TaskFrame& frame, jit::Run pullback,
       Team::Spawned{frame.site.frame, {frame.bytes.begin(), frame.bytes.end()}});
   TaskRecord* record = nullptr;
   if (frame.has_tape()) {
-    record = &team.log.add(id, 1, session.pool, session.tape_meter());
+    record = &team.log.add(id, 1, session.pool, team.root.tape_meter());
     record->pullback = pullback;
     record->pullback_frame.resize(static_cast<std::size_t>(pullback_bytes));
     gc::store(task->frame.data(), &record->chunks.front().tape);

@@ -1,0 +1,76 @@
+#include "runtime/checkpoint/block.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "ir/segment.h"
+
+namespace adjoin::runtime::checkpoint {
+namespace {
+
+constexpr std::size_t state_at = sizeof(gc::Tape*);
+
+// Enough that the cost of a call is lost in it.
+constexpr std::int64_t block_bytes = std::int64_t{16} << 10;
+// The first iteration may have been cheaper than the rest, unless all are alike.
+constexpr std::int64_t most_long_steps = 16;
+constexpr std::int64_t most_short_steps = 1024;
+
+}  // namespace
+
+Segment::Segment(const jit::Site& of, jit::Run run) : site(of), run_(run) {
+  const ir::Type& frame = of.info->frame;
+  results_at_ = static_cast<std::size_t>(frame.member_offset(frame.members().size() - 1));
+  state_size_ = static_cast<std::size_t>(frame.members().back().size());
+}
+
+Segment::Block Segment::advance(Call& call, std::byte* frame, gc::Tape& tape,
+                                std::int64_t iterations) const {
+  const auto taken = [&] { return tape.used() + call.kept_bytes + call.launched_bytes; };
+  const std::int64_t before = taken();
+  gc::store(frame + state_at, iterations);
+  pull_back(call, frame, tape);
+  tape.settle();
+  return {gc::load<std::int64_t>(frame + state_at), std::max<std::int64_t>(taken() - before, 1)};
+}
+
+void Segment::pull_back(Call& call, std::byte* frame, gc::Tape& tape) const {
+  gc::store(frame, &tape);
+  if (run_(&call, frame) != 0) throw Stopped();
+  std::memmove(frame + state_at, frame + results_at_, state_size_);
+  clear_results(frame);
+  gc::store(frame, static_cast<gc::Tape*>(nullptr));
+}
+
+void Segment::clear_results(std::byte* frame) const {
+  std::memset(frame + results_at_, 0, state_size_);
+}
+
+void Segment::give(const std::byte* frame, std::byte* to) const {
+  std::memmove(to + results_at_, frame + state_at, state_size_);
+}
+
+std::int64_t Segment::stride(Block first, std::int64_t room) const {
+  const bool is_short = site.info->text.front() == ir::role::short_steps;
+  std::int64_t most = is_short ? most_short_steps : most_long_steps;
+  if (first.left > 0) most = std::min<std::int64_t>(most, std::llround(std::sqrt(first.left)));
+  return std::clamp<std::int64_t>(std::min(block_bytes, room / 16) / first.bytes, 1, most);
+}
+
+std::int64_t room_in(const Call& call) {
+  const gc::Budget* budget = call.recording->meter.budget.get();
+  return budget != nullptr ? budget->limit - budget->used - call.kept_bytes : gc::max_bytes;
+}
+
+void over_budget(const Call& call, std::int64_t short_by, std::int64_t state, std::int64_t step) {
+  const std::int64_t limit = call.recording->meter.budget->limit;
+  throw gc::Failure(ADJOIN_OUT_OF_MEMORY,
+                    "the tape budget of " + gc::bytes_text(limit) +
+                        " is too small for this loop, which needs " +
+                        gc::bytes_text(limit + short_by) + ": one copy of its state takes " +
+                        gc::bytes_text(state) + ", and one step records " + gc::bytes_text(step) +
+                        ". Raise tape_budget, to many times that if the loop is long");
+}
+
+}  // namespace adjoin::runtime::checkpoint
