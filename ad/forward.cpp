@@ -242,12 +242,23 @@ class ForwardSweep::Visitor {
     Values operands = op.operands;
     operands.front() = d_(source);
     if (op.is(Opcode::cast) || !activity_.shadow_may_be_null(source)) {
+      check_layout(op, operands, b);
       return b.copy(op, operands)->result();
     }
     Op* test = b.make_if(b.unary(Opcode::is_null, operands.front()), {op.result()->type});
     test->regions[0].yields = {fn_.zero(op.result()->type)};
-    test->regions[1].yields = b.in(test->regions[1]).copy(op, operands)->results;
+    Builder present = b.in(test->regions[1]);
+    check_layout(op, operands, present);
+    test->regions[1].yields = present.copy(op, operands)->results;
     return test->result();
+  }
+
+  // A shadow's strides need not be its primal's, so it may lack a view that the primal has.
+  static void check_layout(const Op& op, const Values& of_shadow, Builder& b) {
+    if (!op.is(Opcode::reshape)) return;
+    b.check(b.can_reshape(of_shadow, op.result()->type), failure::size,
+            "cannot reshape this array's derivative, which lies in memory otherwise than the array "
+            "does. Copy the array before reshaping it");
   }
 
   const ForwardSweep& sweep_;

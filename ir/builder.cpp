@@ -82,6 +82,12 @@ Value* Builder::read(Value* variable) {
 
 void Builder::write(Value* variable, Value* value) { op(Opcode::write, {variable, value}); }
 
+Value* Builder::can_reshape(Values operands, const Type& view) {
+  Op* made = op(Opcode::can_reshape, std::move(operands), {TypeKind::boolean});
+  made->number = view.unit_axis() == no_axis ? 0 : view.rank() - view.unit_axis();
+  return made->result();
+}
+
 Value* Builder::dim(Value* array, int axis) {
   Op* made = op(Opcode::dim, {array}, {TypeKind::i64});
   made->number = axis;

@@ -50,6 +50,8 @@ class Builder {
   void write(Value* variable, Value* value);
 
   Value* dim(Value* array, int axis);
+  // Whether a `reshape` of these operands can give a view of that type.
+  Value* can_reshape(Values operands, const Type& view);
   Values shape(Value* array);
   // These make unchecked accesses to whole elements.
   Value* load(Value* array, std::span<Value* const> indices);

@@ -57,6 +57,8 @@ enum class Effect : std::uint8_t {
   X(transpose, "transpose", none)             /* #axis array: swaps it with the next axis */       \
   X(cast, "cast", view)                       /* reference */                                      \
   X(is_null, "is_null", none)                 /* reference */                                      \
+  X(reshape, "reshape", view)                 /* array, sizes... */                                \
+  X(can_reshape, "can_reshape", none)         /* #unit array, sizes... */                          \
   X(new_, "new", allocates)                   /* sizes..., if the layout is an array's */          \
   X(get, "get", reads)                        /* "field" object */                                 \
   X(set, "set", writes)                       /* "field" object, value */                          \

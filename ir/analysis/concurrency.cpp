@@ -102,7 +102,8 @@ void Concurrency::find_views(const Module& module, const Boundary& boundary) {
   views_[world] = Views::repeating;
   for (const auto& fn : module.functions) {
     walk(fn->body, [&](const Op& op) {
-      if (op.code < Opcode::pick || op.code > Opcode::transpose) return;
+      const bool selects = op.code >= Opcode::pick && op.code <= Opcode::transpose;
+      if (!selects && !op.is(Opcode::reshape)) return;
       const Value* step = op.operands.back();
       const bool repeats = op.is(Opcode::slice) && (!step->is_constant() || step->is_constant(0));
       for (const RootId root : origins_.of(op.result())) {

@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <optional>
+#include <span>
 #include <utility>
 
 #include "ir/interpreter/frame.h"
@@ -122,6 +124,55 @@ void slice(const Frame& frame, const Op& op, Array& view) {
   if (count > 1) view.strides[op.number] *= step;
 }
 
+// Where an element lies, by its number in row-major order.
+std::int64_t offset_of(const Array& array, std::int64_t number) {
+  std::int64_t offset = 0;
+  for (std::size_t axis = array.shape.size(); axis-- > 0; number /= array.shape[axis]) {
+    offset += (number % array.shape[axis]) * array.strides[axis];
+  }
+  return offset;
+}
+
+double count_of(const Indices& shape) {
+  double count = 1;
+  for (const std::int64_t size : shape) count = size == 0 ? 0 : count * static_cast<double>(size);
+  return count;
+}
+
+// Tries the only strides that could serve on every element. `unit` is an axis, or else `no_axis`.
+std::optional<Array> reshaped(const Frame& frame, const Op& op, int unit) {
+  const Array source = array_operand(frame, op);
+  Array view = source;
+  view.shape = frame.integers(std::span(op.operands).subspan(1));
+  view.strides.assign(view.shape.size(), 1);
+  const double count = count_of(source.shape);
+  if (!std::ranges::all_of(view.shape, is_size) || count_of(view.shape) != count) return {};
+  std::int64_t step = 1;
+  for (int axis = static_cast<int>(view.shape.size()); count > 0 && axis-- > 0;) {
+    if (axis != unit && view.shape[axis] > 1) view.strides[axis] = offset_of(source, step);
+    step *= view.shape[axis];
+  }
+  for (std::int64_t number = 0; static_cast<double>(number) < count; ++number) {
+    if (offset_of(view, number) != offset_of(source, number)) return {};
+  }
+  return view;
+}
+
+Datum reshape(Frame& frame, const Op& op) {
+  if (op.is(Opcode::can_reshape)) {
+    const auto rank = std::ssize(op.operands) - 1;
+    const int unit = op.number == 0 ? no_axis : static_cast<int>(rank - op.number);
+    return {.integer = reshaped(frame, op, unit) ? 1 : 0};
+  }
+  std::optional<Array> view = reshaped(frame, op, op.result()->type.unit_axis());
+  if (view) return frame.heap.make_view(std::move(*view));
+  if (!op.has(Flag::unchecked)) frame.fail(op, failure::size, "it has no view of that shape");
+  Array stray = array_operand(frame, op);
+  stray.strides = stray.shape = frame.integers(std::span(op.operands).subspan(1));
+  stray.stray = true;
+  return frame.heap.make_view(std::move(stray));
+}
+
 Datum cast(const Frame& frame, const Op& op) {
   const Datum reference = frame.operand(op, 0);
   const Type& to = op.result()->type;
@@ -223,6 +274,7 @@ void run_wait(Frame& frame, const Op& op) {
 
 Datum run_view(Frame& frame, const Op& op) {
   if (op.is(Opcode::cast)) return cast(frame, op);
+  if (op.is(Opcode::reshape) || op.is(Opcode::can_reshape)) return reshape(frame, op);
   if (op.is(Opcode::elements)) return {.array = object_operand(frame, op).elements};
   Array view = array_operand(frame, op);
   if (op.is(Opcode::dim)) return {.integer = view.shape[op.number]};

@@ -103,6 +103,12 @@ bool check_access(Builder& b, Op& op) {
     case Opcode::slice:
       if (is_checked) check_slice(b, op);
       return true;
+    case Opcode::reshape:
+      if (is_checked) {
+        b.check(b.can_reshape(op.operands, op.result()->type), failure::size,
+                "the array has no view of that shape");
+      }
+      return true;
     case Opcode::cast:
       if (is_checked) check_cast(b, op);
       return true;

@@ -31,6 +31,7 @@ std::optional<Size> source_of(const Size& size, Function& fn) {
   switch (op->code) {
     case Opcode::alloc:
       return Size{op->operands[size.axis]};
+    case Opcode::reshape:
     case Opcode::reserve:
     case Opcode::take:
       return Size{op->operands[size.axis + 1]};

@@ -28,7 +28,7 @@ inline Syntax syntax_of(Opcode code) {
   if (is_atomic(code) || is_lock(code) || code == hold) return {Hash::leaf, Head::none, Operands::cell};
   switch (code) {
     case extract: case inject: case project: case dim: case pick: case slice: case transpose:
-    case push: case pop: case reserve: case take:
+    case can_reshape: case push: case pop: case reserve: case take:
       return {Hash::number};
     case load: case store: case accumulate: return {Hash::leaf, Head::none, Operands::indexed};
     case watch: return {Hash::none, Head::none, Operands::indexed};

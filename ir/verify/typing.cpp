@@ -167,6 +167,8 @@ class Typing {
   Type infer_cast();
   Types infer_access();
   Type infer_view();
+  Type infer_reshape();
+  void infer_can_reshape();
   Type infer_dense();
   Type infer_new();
   Type infer_field();
@@ -230,6 +232,8 @@ Types Typing::infer() {
     case dim: static_cast<void>(axis(operand(arrays))); return {i64};
     case load: case store: case accumulate: return infer_access();
     case pick: case slice: case transpose: return {infer_view()};
+    case reshape: return {infer_reshape()};
+    case can_reshape: infer_can_reshape(); return {boolean};
     case cast: return {infer_cast()};
     case is_null: operand(references); return {boolean};
     case new_: return {infer_new()};
@@ -330,6 +334,23 @@ Type Typing::infer_view() {
     return stated_.front();
   }
   return view;
+}
+
+Type Typing::infer_reshape() {
+  const Type& source = operand(arrays);
+  const Type& view = stated(arrays);
+  if (view.element() != source.element()) refuse("keeps the elements of " + source.text());
+  per_axis(view, "size");
+  return view;
+}
+
+void Typing::infer_can_reshape() {
+  operand(arrays);
+  const auto rank = static_cast<std::int64_t>(remaining());
+  if (op_.number < 0 || op_.number > rank) {
+    refuse("counts its unit axis from the end, so that is between #1 and the rank, or #0 for none");
+  }
+  while (remaining() > 0) operand(TypeKind::i64);
 }
 
 Type Typing::infer_dense() {
@@ -572,7 +593,7 @@ Flags flags_of(std::initializer_list<Flag> list) {
 bool states_types(Opcode code) {
   return code == convert || code == bitcast || code == inject || code == alloc || code == cast ||
          code == new_ || code == host || code == pop || code == reserve || code == take ||
-         code == foreign || code == with_derivative || code == with_pullback;
+         code == reshape || code == foreign || code == with_derivative || code == with_pullback;
 }
 
 Types stated_types(const Op& op) {
@@ -605,6 +626,7 @@ Flags allowed_flags(const Op& op) {
     case accumulate: return flags_of({Flag::wrap, Flag::unchecked, Flag::reassoc, Flag::shared});
     case load: case store: case pick: return flags_of({Flag::wrap, Flag::unchecked});
     case project: case slice: case cast: case get: case set: case elements: case watch:
+    case reshape:
       return Flag::unchecked;
     case for_: return op.has(Flag::parallel) ? Flag::parallel : flags_of({Flag::down, Flag::cold, Flag::checkpointed});
     case while_: return Flag::checkpointed;

@@ -28,6 +28,9 @@ void lower_private_shadow(Emitter& emitter, const ir::Op& op);
 Parts dense_array(Unit& unit, const ir::Type& type, llvm::Value* owner, llvm::Value* data,
                   const Parts& sizes);
 
+// reshape.cpp
+void lower_reshape(Emitter& emitter, const ir::Op& op);  // and can_reshape
+
 // kernel.cpp
 void lower_kernel(Emitter& emitter, const ir::Op& op);
 

@@ -49,6 +49,7 @@ void RegionLowering::lower(const ir::Op& op) {
       break;
     }
     case pick: case slice: case transpose: case elements: lower_view(emitter_, op); break;
+    case reshape: case can_reshape: lower_reshape(emitter_, op); break;
     case load: case store: case accumulate: case get: case set: lower_access(emitter_, op); break;
     case alloc: case new_: lower_allocation(emitter_, op); break;
     case isa: lower_isa(emitter_, op); break;

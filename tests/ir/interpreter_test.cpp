@@ -101,6 +101,24 @@ TEST_CASE_FIXTURE(Machine, "views share their array's memory") {
              4) == Dual{8, 2});
 }
 
+TEST_CASE_FIXTURE(Machine, "a reshape is a view, where strides can give one") {
+  CHECK(dual(R"(%a = alloc.zeroed 4, 6 : f64[:, ::1]
+    %odd = slice #1 %a, 1, 3, 2
+    %view = reshape %odd, 2, 6 : f64[:, :]
+    store %view[1, 4], %x
+    %y = load %a[3, 3])",
+             4) == Dual{4, 1});
+  const auto exists = [&](const std::string& request) {
+    return dual("%a = alloc 4, 6 : f64[:, ::1]\n%left = slice #1 %a, 0, 4, 1\n%c = can_reshape " +
+                    request + "\n%y = convert %c : f64",
+                0) == Dual{1, 0};
+  };
+  CHECK(exists("#1 %left, 2, 2, 2, 2"));
+  CHECK_FALSE(exists("#2 %left, 4, 4"));
+  CHECK_FALSE(exists("#0 %left, 2, 8"));
+  CHECK_FALSE(exists("#0 %a, 5, 5"));
+}
+
 TEST_CASE_FIXTURE(Machine, "a tuple or union in memory can be read whole or by the leaf") {
   CHECK(dual(R"(%o = new : @Cell
     %u = inject #1 %x : union(i64, f64)

@@ -21,6 +21,8 @@ _DTYPES = [np.dtype(name) for name in "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8".split()]
 DTYPES: Final = {dtype.str: dtype for dtype in _DTYPES}
 FLOATS: Final = frozenset({float, np.float32, np.float64})
 
+SPARSE_FORMATS: Final = ("csr", "csc", "coo")
+
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 
 
@@ -71,6 +73,16 @@ def is_container(value: object) -> bool:
 
 def is_float_array(value: object) -> bool:
     return type(value) is np.ndarray and value.dtype.kind == "f"
+
+
+def sparse_members(value: Any) -> tuple[Any, ...] | None:
+    """The values, the two arrays of indices and the shape of a matrix of `scipy.sparse`."""
+    if not type(value).__module__.startswith("scipy.sparse."):
+        return None
+    if getattr(value, "format", None) not in SPARSE_FORMATS or value.ndim != 2:
+        return None
+    indices = value.coords if value.format == "coo" else (value.indices, value.indptr)
+    return value.data, *indices, value.shape
 
 
 @functools.cache

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from adjoin._compiler import arrays, lists, numbers, prelude
+from adjoin._compiler import arrays, elementwise, extents, fusion, lists, numbers, prelude, views
 from adjoin._compiler.arrays import array_type
 from adjoin._compiler.control import all_cases, cases
 from adjoin._compiler.conversions import cast
@@ -37,9 +37,13 @@ def _element(f: Frame, dtype: Value | None, default: Scalar) -> Scalar:
     )
 
 
+def element_named(f: Frame, dtype: Value) -> Scalar:
+    return _element(f, dtype, DOUBLE)
+
+
 @intrinsic(np.dtype)
 def _named_dtype(f: Frame, dtype: Value, /) -> Value:
-    return static(_element(f, dtype, DOUBLE).dtype)
+    return static(element_named(f, dtype).dtype)
 
 
 @intrinsic(np.finfo)
@@ -58,24 +62,28 @@ def _is_fortran(f: Frame, order: Value | None, like: Array | None = None) -> boo
 
 
 def allocate(
-    f: Frame, extents: Sequence[Value], element: Scalar, fortran: bool, zeroed: bool
+    f: Frame, sizes: Sequence[Value], element: Scalar, fortran: bool, zeroed: bool
 ) -> Value:
-    rank = len(extents)
-    type_ = Array.of(element, rank, None if not rank else 0 if fortran else rank - 1)
-    sizes = ", ".join(str(numbers.as_integer(f, each)) for each in extents)
-    return f.emit(type_, f"alloc{'.zeroed' * zeroed} {sizes} : {type_.ir}{f.at}")
+    return extents.allocate(f, [numbers.as_integer(f, n) for n in sizes], element, fortran, zeroed)
+
+
+def sizes_in(f: Frame, shape: Value) -> Sequence[Value]:
+    if lists.is_list(shape) or (isinstance(shape.type, Array) and shape.type.rank):
+        f.refuse(
+            f"a shape that is a {shape.type.name}", "Use a tuple, whose length gives the rank."
+        )
+    return f.parts(shape) if is_tuple(shape) else [arrays.item_if_scalar(f, shape)]
 
 
 def _of_shape(f: Frame, shape: Value, element: Scalar, fortran: bool, zeroed: bool) -> Value:
-    if lists.is_list(shape):
-        f.refuse("a shape that is a list", "Use a tuple, whose length gives the rank.")
-    extents = f.parts(shape) if is_tuple(shape) else [shape]
-    return all_cases(f, extents, lambda *each: allocate(f, each, element, fortran, zeroed))
+    sizes = sizes_in(f, shape)
+    return all_cases(f, sizes, lambda *each: allocate(f, each, element, fortran, zeroed))
 
 
 def _filled(f: Frame, array: Value, value: Value | None) -> Value:
     if value is not None:
-        arrays.set_item(f, array, static(...), value)
+        with f.code.same_epoch():
+            elementwise.assign(f, array, value)
     return array
 
 
@@ -109,7 +117,7 @@ def _full(
     dtype: Value | None = None,
     order: Value | None = None,
 ) -> Value:
-    element = _element(f, dtype, _contents(f, fill_value.type)[0])
+    element = _element(f, dtype, contents_of(f, fill_value.type)[0])
     return _filled(f, _of_shape(f, shape, element, _is_fortran(f, order), False), fill_value)
 
 
@@ -118,7 +126,7 @@ def _full_like(f: Frame, a: Value, fill_value: Value, dtype: Value | None = None
     return _filled(f, _new_like(None, f, a, dtype), fill_value)
 
 
-def _contents(f: Frame, type_: Type, depth: int = 0) -> tuple[Scalar, int]:
+def contents_of(f: Frame, type_: Type, depth: int = 0) -> tuple[Scalar, int]:
     """The dtype and the rank of the array that NumPy would make of a value."""
     if isinstance(type_, Array):
         return type_.element, type_.rank
@@ -130,7 +138,7 @@ def _contents(f: Frame, type_: Type, depth: int = 0) -> tuple[Scalar, int]:
     elif isinstance(type_, Record) and type_.cls is list:
         inner = f.program.layout(type_).type_of(ITEM).alternatives
     if inner is not None and depth < 8:
-        found = [_contents(f, each, depth + 1) for each in inner] or [(DOUBLE, 0)]
+        found = [contents_of(f, each, depth + 1) for each in inner] or [(DOUBLE, 0)]
         if len({rank for _, rank in found}) == 1:
             return Scalar.of(np.result_type(*(each.dtype for each, _ in found))), found[0][1] + 1
     return f.refuse(f"an array made from this {type_.name}", "Use np.empty, and fill it in a loop.")
@@ -145,38 +153,90 @@ def _extents(f: Frame, value: Value, rank: int) -> Value:
     count = numbers.as_integer(f, items_of(f, value).count())
     if rank == 1:
         return f.struct(tuple, [count])
-    first = f.inline(prelude.first_item, value)
+    is_plain = is_tuple(value) and f.parts(value)
+    first = f.parts(value)[0] if is_plain else f.inline(prelude.first_item, value)
     return f.struct(
         tuple, [count, *f.parts(cases(f, first, lambda one: _extents(f, one, rank - 1)))]
     )
 
 
+def _copy_into(f: Frame, array: Value, source: Value) -> None:
+    """A tuple is unrolled, so that its members need not have one type."""
+    type_ = array_type(array)
+    message = "setting an array element with a sequence of length {}, where others have {}"
+    if isinstance(source.type, Array):
+        for own, wanted in zip(arrays.shape(f, source), arrays.shape(f, array), strict=True):
+            extents.require_equal(f, own, wanted, ValueError, message)
+        elementwise.assign(f, array, source)
+    elif not type_.rank:
+        fusion.store(f, array, [], _as_dtype(f, source, array))
+    elif is_tuple(source):
+        members = f.parts(source)
+        count = number(len(members))
+        extents.require_equal(f, count, arrays.dimension(f, array, 0), ValueError, message)
+        for i, member in enumerate(members):
+            cases(f, member, functools.partial(_copy_into, f, views.pick(f, array, 0, str(i))))
+    else:
+        f.inline(prelude.copy_into, array, source)
+
+
 @intrinsic(np.array, takes_display=True)
-def _array(f: Frame, source: Value, /, dtype: Value | None = None) -> Value:
-    element, rank = _contents(f, source.type)
-    fortran = isinstance(source.type, Array) and source.type.unit == 0
-    array = _of_shape(f, _extents(f, source, rank), _element(f, dtype, element), fortran, False)
-    f.inline(prelude.copy_into, array, source)
+def _array(
+    f: Frame,
+    source: Value,
+    /,
+    dtype: Value | None = None,
+    *,
+    copy: Value | None = None,
+    order: Value | None = None,
+) -> Value:
+    if copy is not None and copy.known is not True:
+        if copy.type is not NONE or order is not None:
+            f.refuse("np.array with this `copy`", "Write True, or use np.asarray.")
+        return as_array(f, source, dtype)
+    element, rank = contents_of(f, source.type)
+    element = _element(f, dtype, element)
+    if isinstance(source.type, Array):
+        return elementwise.converted(f, source, element, _is_fortran(f, order, source.type))
+    with f.code.same_epoch():
+        array = _of_shape(f, _extents(f, source, rank), element, _is_fortran(f, order), False)
+        _copy_into(f, array, source)
     return array
 
 
-@intrinsic(np.asarray, takes_display=True)
+@intrinsic(np.asarray, np.asanyarray, takes_display=True)
 def as_array(f: Frame, a: Value, dtype: Value | None = None) -> Value:
     if isinstance(a.type, Array) and _element(f, dtype, a.type.element) is a.type.element:
         return a
     return _array(f, a, dtype)
 
 
-intrinsic(np.copy)(lambda f, a: _array(f, a))
-method(np.ndarray, "astype")(lambda f, a, /, dtype: _array(f, a, dtype))
-method(np.ndarray, "fill")(lambda f, a, value, /: arrays.set_item(f, a, static(...), value))
+@intrinsic(np.copy, takes_display=True)
+def _copy(f: Frame, a: Value, order: Value | None = None) -> Value:
+    return _array(f, a, order=order)
 
 
 @method(np.ndarray, "copy")
-def _copy(f: Frame, a: Value, /, order: Value | None = None) -> Value:
-    array = _new_like(None, f, a, None, order or f.string("C"))
-    f.inline(prelude.copy_into, array, a)
-    return array
+def _copy_by_rows(f: Frame, a: Value, /, order: Value | None = None) -> Value:
+    return a if isinstance(a.type, Scalar) else _array(f, a, order=order or f.string("C"))
+
+
+@intrinsic(np.astype)
+@method(np.ndarray, "astype")
+def _astype(f: Frame, a: Value, /, dtype: Value, *, copy: Value | None = None) -> Value:
+    if isinstance(a.type, Scalar):
+        return cast(f, a, element_named(f, dtype))
+    if copy is not None and copy.known is None:
+        f.refuse("this `copy`", "Write True or False.")
+    return _array(f, a, dtype) if copy is None or copy.known else as_array(f, a, dtype)
+
+
+@method(np.ndarray, "fill")
+def _fill_with(f: Frame, a: Value, value: Value, /) -> None:
+    if isinstance(a.type, Array):
+        elementwise.assign(
+            f, a, arrays.as_element(f, arrays.item_if_scalar(f, value), a.type.element)
+        )
 
 
 @intrinsic(prelude.as_dtype)

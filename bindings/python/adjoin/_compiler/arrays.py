@@ -1,45 +1,28 @@
-"""Elements, views and attributes of NumPy arrays."""
+"""Subscripts and attributes of NumPy arrays."""
 
 from collections.abc import Sequence
-from typing import Final, NoReturn
+from typing import Final
 
-from adjoin._compiler import numbers, prelude
+import numpy as np
+
+from adjoin._compiler import elementwise, extents, fancy, fusion, numbers, views
 from adjoin._compiler.control import all_cases
-from adjoin._compiler.conversions import cast_exactly
+from adjoin._compiler.elementwise import OfNumbers
+from adjoin._compiler.elementwise import as_element as as_element
+from adjoin._compiler.elementwise import item_if_scalar as item_if_scalar
+from adjoin._compiler.extents import array_type as array_type
+from adjoin._compiler.extents import dimension as dimension
+from adjoin._compiler.extents import shape as shape
+from adjoin._compiler.fancy import Selection
 from adjoin._compiler.frame import Frame
-from adjoin._compiler.ranges import Span, resolve_slice
 from adjoin._compiler.types import INT, NONE, Array, Record, Scalar, Static, Struct
 from adjoin._compiler.values import Value, number, static
 
-_BAD_INDEX: Final = "only integers, slices (`:`) and ellipsis (`...`) are valid indices, not {}"
+_BAD_INDEX: Final = (
+    "only integers, slices (`:`), ellipsis (`...`), None and integer or boolean arrays are valid "
+    "indices, not {}"
+)
 _ELLIPSIS: Final = Static.of(...)
-
-
-def array_type(value: Value) -> Array:
-    assert isinstance(value.type, Array)
-    return value.type
-
-
-def refuse_whole_array(f: Frame) -> NoReturn:
-    f.refuse(
-        "an operation on a whole array",
-        "Arrays are read and written one element at a time. Write it as a loop over the indices.",
-    )
-
-
-def item_if_scalar(f: Frame, value: Value) -> Value:
-    """An array with no axes acts as the number in it."""
-    if isinstance(value.type, Array) and value.type.rank == 0:
-        return f.emit(value.type.element, f"load {value}[]")
-    return value
-
-
-def dimension(f: Frame, array: Value, axis: int) -> Value:
-    return f.emit(INT, f"dim #{axis} {array}")
-
-
-def shape(f: Frame, array: Value) -> list[Value]:
-    return [dimension(f, array, axis) for axis in range(array_type(array).rank)]
 
 
 def attribute(f: Frame, array: Value, name: str) -> Value | None:
@@ -54,22 +37,14 @@ def attribute(f: Frame, array: Value, name: str) -> Value | None:
         case "itemsize":
             return number(type_.element.size)
         case "size":
-            size = number(1)
-            for extent in shape(f, array):
-                size = extent if size.known else f.emit(INT, f"mul {size}, {extent}")
-            return size
+            return extents.size_of(f, shape(f, array))
         case "T":
-            for end in reversed(range(type_.rank)):
-                for axis in range(end):
-                    array = _swap(f, array, axis)
+            return views.permuted(f, array, range(type_.rank)[::-1])
+        case "mT":
+            return f.call(static(np.matrix_transpose), [array])
+        case "real":
             return array
     return None
-
-
-def _swap(f: Frame, array: Value, axis: int) -> Value:
-    old = array_type(array)
-    unit = axis + 1 if old.unit == axis else axis if old.unit == axis + 1 else old.unit
-    return f.emit(Array.of(old.element, old.rank, unit, old.writable), f"transpose #{axis} {array}")
 
 
 def row(f: Frame, array: Value, index: str) -> Value:
@@ -77,112 +52,137 @@ def row(f: Frame, array: Value, index: str) -> Value:
     type_ = array_type(array)
     if type_.rank == 1:
         return f.emit(type_.element, f"load.unchecked {array}[{index}]")
-    return _pick(f, array, 0, index, ".unchecked")
-
-
-def _pick(f: Frame, array: Value, axis: int, index: str, flag: str) -> Value:
-    old = array_type(array)
-    unit = None if old.unit is None or old.unit == axis else old.unit - (axis < old.unit)
-    type_ = Array.of(old.element, old.rank - 1, unit, old.writable)
-    return f.emit(type_, f"pick{flag} #{axis} {array}, {index}{f.at}")
-
-
-def _slice(f: Frame, array: Value, axis: int, span: Span) -> Value:
-    old = array_type(array)
-    unit = None if old.unit == axis and span.step.known != 1 else old.unit
-    operands = f"{array}, {span.start}, {span.count}, {span.step}"
-    type_ = Array.of(old.element, old.rank, unit, old.writable)
-    return f.emit(type_, f"slice.unchecked #{axis} {operands}")
+    return views.pick(f, array, 0, index)
 
 
 def _is_slice(index: Value) -> bool:
     return isinstance(index.type, Struct) and index.type.kind is slice
 
 
-def _subscripts(f: Frame, array: Value, indices: Sequence[Value]) -> list[Value | None]:
-    """For each axis an integer, a slice, or None for the whole of it."""
-    given: list[Value | None] = []
-    for index in (item_if_scalar(f, each) for each in indices):
-        is_mask = isinstance(index.type, Scalar) and index.type.kind == "b"
-        is_tuple = isinstance(index.type, Struct) and index.type.is_tuple
-        if is_mask or is_tuple or index.type is NONE or isinstance(index.type, Array | Record):
-            f.refuse(
-                "indexing with arrays, lists, masks or None",
-                "Index with integers and slices, in a loop if need be.",
-            )
-        if index.type is _ELLIPSIS:
-            given += [None] * (array_type(array).rank - len(indices) + 1)
+def _normalised(f: Frame, index: Value) -> Value:
+    """An int, a slice, None, an ellipsis, or an array of integers or bools."""
+    if index.type is NONE or index.type is _ELLIPSIS or _is_slice(index):
+        return index
+    is_list = isinstance(index.type, Record)
+    index = elementwise.as_operand(f, index)
+    if isinstance(index.type, Scalar) and index.type.kind == "b":
+        f.refuse("indexing an array with one bool", "Use `if`, or np.where.")
+    if not isinstance(index.type, Array):
+        return numbers.as_index(f, index, IndexError, _BAD_INDEX)
+    if not index.type.element.is_float:
+        return index
+    message = "arrays used as indices must be of integer (or boolean) type"
+    if not is_list:
+        f.fail(IndexError, message)
+    f.check(f.op(f"eq {dimension(f, index, 0)}, 0"), IndexError, message)  # `[]` has floats.
+    return elementwise.converted(f, index, Scalar.of(np.int64))
+
+
+def _is_mask(index: Value) -> bool:
+    return isinstance(index.type, Array) and index.type.element.kind == "b"
+
+
+def _width(index: Value) -> int:
+    """How many of the array's axes it stands for."""
+    if _is_mask(index):
+        return array_type(index).rank
+    return int(index.type is not NONE and index.type is not _ELLIPSIS)
+
+
+def _wrap_flag(indices: Sequence[Value]) -> str:
+    return ".wrap" if any(each.known is None or each.known < 0 for each in indices) else ""
+
+
+def _select(f: Frame, array: Value, indices: Sequence[Value]) -> Selection:
+    rank, used = array_type(array).rank, sum(map(_width, indices))
+    if used > rank:
+        message = f"array is {rank}-dimensional, but {used} were indexed"
+        f.fail(IndexError, f"too many indices for array: {message}")
+    if sum(index.type is _ELLIPSIS for index in indices) > 1:
+        f.fail(IndexError, "an index can only have a single ellipsis ('...')")
+    axis, new_axes, chosen = 0, list[int](), dict[int, Value]()
+    advanced: list[tuple[int, int]] = []  # the position of each, and how many axes precede it
+    for position, index in enumerate(indices):
+        place = axis + len(new_axes)
+        if index.type is NONE:
+            new_axes.append(place)
+        elif index.type is _ELLIPSIS:
+            axis += rank - used
+        elif _is_slice(index):
+            array, axis = views.sliced(f, array, axis, index), axis + 1
+        elif not isinstance(index.type, Array):
+            array = views.pick(f, array, axis, index.text, _wrap_flag([index]))
+            advanced.append((position, place))
         else:
-            as_is = _is_slice(index)
-            given.append(index if as_is else numbers.as_index(f, index, IndexError, _BAD_INDEX))
-    rank = array_type(array).rank
-    if len(given) > rank:
-        f.fail(
-            IndexError,
-            f"too many indices for array: array is {rank}-dimensional, "
-            f"but {len(given)} were indexed",
-        )
-    return given + [None] * (rank - len(given))
+            picks = _unmasked(f, array, axis, index) if _is_mask(index) else [index]
+            chosen.update(enumerate(picks, place))
+            axis += len(picks)
+            advanced.append((position, place))
+    are_adjacent = advanced and advanced[-1][0] - advanced[0][0] == len(advanced) - 1
+    view = views.with_new_axes(f, array, new_axes)
+    return Selection(view, chosen, advanced[0][1] if are_adjacent else 0)
 
 
-def _wrap_flag(subscripts: Sequence[Value | None]) -> str:
-    known = [each.known for each in subscripts if each is not None]
-    return ".wrap" if any(index is None or index < 0 for index in known) else ""
+def _unmasked(f: Frame, array: Value, first: int, mask: Value) -> Sequence[Value]:
+    message = "boolean index did not match indexed array: an axis has size {}, and the index {}"
+    for axis, extent in enumerate(shape(f, mask), first):
+        extents.require_equal(f, dimension(f, array, axis), extent, IndexError, message)
+    return f.parts(f.call(static(np.nonzero), [mask]))
 
 
-def _view(f: Frame, array: Value, subscripts: Sequence[Value | None]) -> Value:
-    for axis, subscript in reversed(list(enumerate(subscripts))):
-        if subscript is None:
-            continue
-        if not _is_slice(subscript):
-            array = _pick(f, array, axis, subscript.text, _wrap_flag([subscript]))
-        elif any(part.type is not NONE for part in f.parts(subscript)):
-            array = _slice(f, array, axis, resolve_slice(f, subscript, dimension(f, array, axis)))
-    return array
-
-
-def _indices(f: Frame, index: Value) -> Sequence[Value]:
+def _parts(f: Frame, index: Value) -> Sequence[Value]:
     return f.parts(index) if isinstance(index.type, Struct) and index.type.is_tuple else [index]
 
 
-def _is_element(indices: Sequence[Value], subscripts: Sequence[Value | None]) -> bool:
-    whole = any(index.type is _ELLIPSIS for index in indices)
-    return not whole and all(each is not None and each.type is INT for each in subscripts)
+def _is_element(array: Value, indices: Sequence[Value]) -> bool:
+    return len(indices) == array_type(array).rank and all(each.type is INT for each in indices)
 
 
 def get_item(f: Frame, array: Value, index: Value) -> Value:
-    def get(*indices: Value) -> Value:
-        subscripts = _subscripts(f, array, indices)
-        if not _is_element(indices, subscripts):
-            return _view(f, array, subscripts)
-        element = f"{array}[{', '.join(map(str, subscripts))}]"
-        return f.emit(array_type(array).element, f"load{_wrap_flag(subscripts)} {element}{f.at}")
+    def get(*given: Value) -> Value:
+        indices = [_normalised(f, each) for each in given]
+        if _is_element(array, indices):
+            element = fusion.subscript(array, indices)
+            return f.emit(array_type(array).element, f"load{_wrap_flag(indices)} {element}{f.at}")
+        chosen = _select(f, array, indices)
+        if chosen.indices:
+            return fancy.gather(f, chosen)
+        if chosen.view is not array:
+            f.code.arrays[chosen.view.text].selection = array.text, index
+        return chosen.view
 
-    return all_cases(f, _indices(f, index), get)
+    return all_cases(f, _parts(f, index), get)
 
 
 def set_item(f: Frame, array: Value, index: Value, value: Value) -> None:
-    if not array_type(array).writable:
-        f.fail(ValueError, "assignment destination is read-only")
+    elementwise.require_writable(f, array)
+    element, facts = array_type(array).element, extents.facts_of(f, value)
+    if facts and facts.selection == (array.text, index):  # As `a[1:] += b` ends.
+        return
 
-    def put(value: Value, *indices: Value) -> None:
-        subscripts = _subscripts(f, array, indices)
-        value = item_if_scalar(f, value)
-        if _is_element(indices, subscripts):
-            element = f"{array}[{', '.join(map(str, subscripts))}]"
-            stored = as_element(f, value, array_type(array).element)
-            f.line(f"store{_wrap_flag(subscripts)} {element}, {stored}{f.at}")
-        elif numbers.is_number(value):
-            f.inline(prelude.fill, _view(f, array, subscripts), value)
+    def put(value: Value, *given: Value) -> None:
+        indices = [_normalised(f, each) for each in given]
+        if _is_element(array, indices):
+            stored = as_element(f, item_if_scalar(f, value), element)
+            f.line(f"store{_wrap_flag(indices)} {fusion.subscript(array, indices)}, {stored}{f.at}")
+        elif (chosen := _select(f, array, indices)).indices:
+            fancy.scatter(f, chosen, [elementwise.as_stored(f, value, element)], None)
         else:
-            f.inline(prelude.assign, _view(f, array, subscripts), value)
+            elementwise.assign(f, chosen.view, value)
 
-    all_cases(f, [value, *_indices(f, index)], put)
+    all_cases(f, [value, *_parts(f, index)], put)
 
 
-def as_element(f: Frame, value: Value, element: Scalar) -> Value:
-    if not numbers.is_number(value):
-        if isinstance(value.type, Array | Struct) or getattr(value.type, "cls", None) is list:
-            f.fail(ValueError, "setting an array element with a sequence.")
-        f.refuse(f"storing a {value.type.name} in an array", "Only numbers can be stored there.")
-    return cast_exactly(f, numbers.as_scalar(f, value, element.is_float), element)
+def combine_at(
+    f: Frame, array: Value, index: Value, combine: OfNumbers, operands: Sequence[Value]
+) -> None:
+    """What `ufunc.at` does: an element is changed as often as it is named."""
+    elementwise.require_writable(f, array)
+    operands = [elementwise.as_operand(f, each) for each in operands]
+    elementwise.try_out(f, combine, [array, *operands])
+
+    def change(*given: Value) -> None:
+        chosen = _select(f, array, [_normalised(f, each) for each in given])
+        fancy.scatter(f, chosen, operands, combine)
+
+    all_cases(f, _parts(f, index), change)

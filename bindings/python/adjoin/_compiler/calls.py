@@ -17,6 +17,7 @@ from adjoin._compiler import (
     exceptions,
     foreign,
     names,
+    numpy_calls,
     objects,
     prelude,
     statements,
@@ -96,9 +97,11 @@ def _call_static(
     module = getattr(function, "__module__", None)
     name = getattr(function, "__qualname__", None) or getattr(function, "__name__", "it")
     name = name if module in (None, "builtins") else f"{module}.{name}"
+    if id(function) not in FUNCTIONS and not str(module).startswith("adjoin"):
+        numpy_calls.load_prelude()  # The program may just have imported SciPy.
     if known := FUNCTIONS.get(id(function)):
         return _call_intrinsic(f, name, known, arguments, keywords)
-    if module == prelude.__name__:
+    if module == prelude.__name__ or str(module).startswith(numpy_calls.PRELUDE):
         return _inline(f, function, arguments, keywords)
     if exceptions.is_exception_class(function):
         return exceptions.new_exception(f, function, arguments, keywords)
@@ -145,9 +148,10 @@ def _inline(
     inner = FunctionFrame(f.program, f.instance, f.code, f.location)
     inner.scope, inner.root, inner.site = scope, None, f.origin()
     inner.variables = bind(f, scope.name, scope.parameters, arguments, keywords, default)
+    inner.namespace = function.__globals__
     inner.key = f.key, f.node, *(value.type for value in inner.variables.values())
     inner.returns = block = Block(inner, frozenset())
-    return block.around(lambda: inner.run(scope.node.body))
+    return block.around(lambda: statements.run_to_return(inner, scope.node.body))
 
 
 def _scope(f: Frame, code: Any, namespace: dict[str, Any]) -> Scope:

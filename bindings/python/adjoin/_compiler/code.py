@@ -8,13 +8,24 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Iterator
-from typing import Any, NoReturn
+import re
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, Final, NoReturn
 
 from adjoin._compiler.types import Type
 from adjoin._compiler.values import Value
 
 Lines = list["str | Lines"]
+
+_OWED: Final = re.compile(r"%\d+z")
+_SERIAL: Final = re.compile(r"%(\d+)")
+# The operations that cannot write memory or start a loop, of those with no result. Of those with
+# one, the ones that can. A loop counts because a write later in its body precedes its next turn.
+_QUIET_LINES: Final = ("check ", "if ", "} else", "write ", "yield", "block ")
+_LOUD_OPERATIONS: Final = (
+    *("call", "host", "foreign", "dynamic", "autodiff", "atomic", "trylock", "spawn", "wait"),
+    *("for", "while", "try", "block", "potrf", "getrf", "solve", "syevd", "trtrs"),
+)
 
 
 class Diverged(Exception):
@@ -40,20 +51,69 @@ class Code:
         self.resized: list[Type] = []
         self.made: set[str] = set()  # the records made here, in this iteration of any prange
         self.rebound: dict[object, Value] = {}  # places that have another value from here on
+        self.epoch = 0  # It changes wherever memory may be written.
+        self._epochs = itertools.count(1)
+        self._owed: dict[str, tuple[Lines, Callable[[str], None]]] = {}
+        # By the names of operands: see `extents`, and for the last `fusion`.
+        self.arrays: dict[str, Any] = {}
+        self.extents: dict[str, frozenset[Hashable]] = {}
+        self.nest: Any = None
 
     def fresh(self, sigil: str = "%") -> str:
         return f"{sigil}{next(self._serials)}"
 
     def line(self, text: str) -> None:
+        self._settle_all(text)
+        if text != "}" and not text.startswith(_QUIET_LINES):
+            self.epoch = next(self._epochs)
         self._lines.append(text)
 
     def op(self, text: str) -> str:
         """Writes an operation with one result, and names it."""
+        self._settle_all(text)
+        if text.startswith(_LOUD_OPERATIONS):
+            self.epoch = next(self._epochs)
         name = self.fresh()
         self._lines.append(f"{name} = {text}")
         return name
 
+    def owe(self, write: Callable[[str], None]) -> str:
+        """Names a value whose definition goes here, but is written only if it is ever used."""
+        name = f"{self.fresh()}z"
+        self._owed[name] = self.hole(), write
+        return name
+
+    def is_owed(self, name: str) -> bool:
+        return name in self._owed
+
+    def settle(self, name: str) -> None:
+        if name in self._owed:
+            hole, write = self._owed.pop(name)
+            with self.into(hole), self.same_epoch():
+                write(name)
+
+    def _settle_all(self, text: str) -> None:
+        if self._owed and "z" in text:
+            for name in _OWED.findall(text):
+                self.settle(name)
+
+    @contextlib.contextmanager
+    def same_epoch(self) -> Iterator[int]:
+        """For code that writes only memory which it has allocated itself."""
+        before = self.epoch
+        try:
+            yield before
+        finally:
+            self.epoch = before
+
+    @staticmethod
+    def precedes(name: str, other: str) -> bool:
+        """Whether the first value was named before the second. A parameter has no serial."""
+        serials = [int(found[1]) if (found := _SERIAL.match(x)) else -1 for x in (name, other)]
+        return serials[0] < serials[1]
+
     def exit(self, text: str) -> NoReturn:
+        self._settle_all(text)
         self._lines.append(text)
         raise Diverged
 

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, Final
 
-from adjoin._compiler import allocation, arrays, atomics, builtin_functions, linalg, numbers  # noqa: F401
+from adjoin._compiler import arrays, atomics, builtin_functions, numbers, numpy_calls  # noqa: F401
 from adjoin._compiler.calls import FunctionFrame
 from adjoin._compiler.code import Code, Diverged
 from adjoin._compiler.control import cases
@@ -38,6 +38,7 @@ def compile_program(
 ) -> tuple[Module, Basis]:
     """`inputs` is the function and then its arguments, the last of which `keywords` names."""
     options = Options()
+    numpy_calls.load_prelude()
     with _deep_recursion(), _no_collections():
         while True:
             try:

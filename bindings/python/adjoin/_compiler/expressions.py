@@ -4,11 +4,13 @@ import ast
 from collections.abc import Sequence
 from typing import Final
 
+import numpy as np
+
 from adjoin._compiler import comprehensions, dicts, exceptions, lists, names, objects, operators
 from adjoin._compiler.control import NOTHING, branch, cases, negate
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.intrinsics import FUNCTIONS
-from adjoin._compiler.kinds import Keywords
+from adjoin._compiler.kinds import BuiltinMethod, Keywords
 from adjoin._compiler.records import get_field
 from adjoin._compiler.syntax import Comprehension, Define
 from adjoin._compiler.tuples import is_tuple
@@ -197,6 +199,9 @@ def _call(f: Frame, node: ast.Call) -> Value:
     callee = evaluate(f, node.func)
     function = callee.type.value if isinstance(callee.type, Static) else None
     known = FUNCTIONS.get(id(function))
+    if (known and known.takes_displays) or _is_array_method(callee):
+        keywords = [ast.keyword(each.arg, _as_tuple(each.value)) for each in node.keywords]
+        return f.call(callee, _spread(f, [*map(_as_tuple, node.args)]), _keywords(f, keywords))
     first = node.args[0] if node.args else None
     if isinstance(first, Comprehension) and first.form is ast.GeneratorExp:
         alone = len(node.args) == 1 and not node.keywords
@@ -215,7 +220,12 @@ def _call(f: Frame, node: ast.Call) -> Value:
     return f.call(callee, arguments, _keywords(f, node.keywords))
 
 
+def _is_array_method(callee: Value) -> bool:
+    kind = callee.type.kind if isinstance(callee.type, Struct) else None
+    return isinstance(kind, BuiltinMethod) and kind.owner is np.ndarray
+
+
 def _as_tuple(node: ast.expr) -> ast.expr:
-    if not isinstance(node, ast.List):
+    if not isinstance(node, ast.List | ast.Tuple):
         return node
     return ast.copy_location(ast.Tuple([_as_tuple(each) for each in node.elts], ast.Load()), node)

@@ -7,7 +7,7 @@ import ast
 import contextlib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NoReturn, Protocol
+from typing import Any, NoReturn, Protocol
 
 from adjoin._compiler.code import Code, Lines, quote
 from adjoin._compiler.kinds import Caught
@@ -42,6 +42,7 @@ class Frame(abc.ABC):
 
     scope: Scope
     root: Function | None  # through which outside names are found; None in the prelude
+    namespace: dict[str, Any]  # in the prelude: that of the function's module
     returns: Target
 
     def __init__(
@@ -115,7 +116,11 @@ class Frame(abc.ABC):
         type_ = Struct.of(kind, (part.type for part in parts))
         if type_.depth > 32:
             self.give_up("tuples nest without limit here", "Use a class or a list instead.")
-        text = self.op(f"tuple {', '.join(map(str, parts))}") if type_.size else zero(type_).text
+        operation = f"tuple {', '.join(map(str, parts))}"
+        if any(self.code.is_owed(part.text) for part in parts):
+            text = self.code.owe(lambda name: self.line(f"{name} = {operation}"))
+        else:
+            text = self.op(operation) if type_.size else zero(type_).text
         return Value(type_, text, parts=parts)
 
     def parts(self, struct: Value) -> tuple[Value, ...]:
@@ -133,12 +138,15 @@ class Frame(abc.ABC):
         self.program.function_names[where.file, where.node.lineno] = where.function
         return f" at {quote(where.file)}:{where.node.lineno}:{where.node.col_offset + 1}"
 
-    def check(self, condition: Value | str, error: type[Exception], message: str) -> None:
-        """Raises `error` at run time unless the condition holds."""
+    def check(
+        self, condition: Value | str, error: type[Exception], message: str, *quoted: Value
+    ) -> None:
+        """Raises `error` at run time unless the condition holds. Each `{}` quotes an int."""
         if str(condition) != "true":
             self._note_span(error)
             code = self.program.register(Raise(error)).code
-            self.line(f"check #{code} {quote(_unbraced(message))} {condition}{self.at}")
+            text = quote(message if quoted else _unbraced(message))
+            self.line(f"check #{code} {text} {', '.join(map(str, (condition, *quoted)))}{self.at}")
 
     def fail(self, error: type[Exception], message: str) -> NoReturn:
         """Raises `error` at run time, as Python would here."""

@@ -14,10 +14,13 @@ _H = TypeVar("_H", bound=Callable[..., Any])
 @dataclass(frozen=True)
 class Intrinsic:
     handler: Callable[..., Any]
+    function: object = None  # that it stands for, unless it is a method
     in_prelude: bool = False  # the handler is Python to be inlined
     splits_unions: bool = True
+    is_property: bool = False  # a method that is called as soon as it is looked up
     # Its first argument is used up at once, so a list display there can be a tuple.
     takes_display: bool = False
+    takes_displays: bool = False  # and so can one in any argument
     takes_generator: bool = False  # as its first argument, which it reads to the end
 
 
@@ -28,7 +31,7 @@ METHODS: Final[dict[tuple[type, str], Intrinsic]] = {}
 def intrinsic(*functions: object, **options: bool) -> Callable[[_H], _H]:
     def register(handler: _H) -> _H:
         for function in functions:
-            FUNCTIONS[id(function)] = Intrinsic(handler, **options)
+            FUNCTIONS[id(function)] = Intrinsic(handler, function, **options)
         return handler
 
     return register
@@ -36,7 +39,7 @@ def intrinsic(*functions: object, **options: bool) -> Callable[[_H], _H]:
 
 def method(cls: type, name: str, **options: bool) -> Callable[[_H], _H]:
     def register(handler: _H) -> _H:
-        METHODS[cls, name] = Intrinsic(handler, **options)
+        METHODS[cls, name] = Intrinsic(handler, None, **options)
         return handler
 
     return register

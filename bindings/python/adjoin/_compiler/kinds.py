@@ -75,6 +75,14 @@ class Gradient:
 
 
 @dataclass(frozen=True)
+class Sparse:
+    """A matrix of `scipy.sparse`. Its members are its values, two arrays of indices, its shape."""
+
+    cls: type
+    format: str
+
+
+@dataclass(frozen=True)
 class Keywords:
     """What `**kwargs` collected."""
 

@@ -1,4 +1,4 @@
-"""The functions of `math`, NumPy's functions of single numbers, and conversions between numbers.
+"""The functions of `math`, NumPy's elementary ufuncs, and conversions between numbers.
 
 `math` works in Python floats and raises as Python does. NumPy keeps float32 and follows IEEE.
 """
@@ -10,14 +10,15 @@ from typing import Final
 
 import numpy as np
 
-from adjoin._compiler import arrays, numbers, objects, operators
+from adjoin._compiler import arrays, elementwise, numbers, objects, operators
 from adjoin._compiler.control import branch, join_types
 from adjoin._compiler.conversions import cast, cast_exactly
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.intrinsics import intrinsic
 from adjoin._compiler.numbers import DOUBLE, NOT_NEGATIVE, NUMPY_BOOL, scalar
 from adjoin._compiler.types import BOOL, FLOAT, INT, Array, Foreign, Scalar, Text
-from adjoin._compiler.values import UNBOUNDED, Value, literal, number
+from adjoin._compiler.ufuncs import ufunc
+from adjoin._compiler.values import UNBOUNDED, Value, literal, number, static
 from adjoin._objects import DTYPES
 
 _DOMAIN: Final = "math domain error"
@@ -66,7 +67,7 @@ def as_number(f: Frame, value: Value, float_will_do: bool = True) -> Value:
     if numbers.is_number(value):
         return numbers.as_scalar(f, value, float_will_do)
     if isinstance(value.type, Array):
-        arrays.refuse_whole_array(f)
+        f.fail(TypeError, "only 0-dimensional arrays can be converted to Python scalars")
     if isinstance(value.type, Foreign | Text) or objects.is_instance(value):
         f.refuse(f"the use of a {value.type.name} as a number", "Pass a float or an int instead.")
     return f.fail(TypeError, f"must be real number, not {value.type.name}")
@@ -76,18 +77,16 @@ def _as_float(f: Frame, value: Value) -> Value:
     return cast(f, as_number(f, value), FLOAT)
 
 
-def _as_numpy(f: Frame, *values: Value) -> list[Value]:
+def as_numpy(f: Frame, *values: Value) -> list[Value]:
     """The arguments of a ufunc, in the type that they share."""
-    if not all(isinstance(each.type, Scalar | Array) or numbers.is_number(each) for each in values):
-        arrays.refuse_whole_array(f)
     given = [as_number(f, each) for each in values]
     common = functools.reduce(numbers.promote, map(scalar, given))
     common = Scalar.of(common.dtype).blur(common.blurred and not common.weak)
     return [cast_exactly(f, each, common) for each in given]
 
 
-def _as_numpy_floats(f: Frame, *values: Value) -> list[Value]:
-    given = _as_numpy(f, *values)
+def as_numpy_floats(f: Frame, *values: Value) -> list[Value]:
+    given = as_numpy(f, *values)
     common = scalar(given[0])
     if not common.is_float:
         common = Scalar.of(np.float32) if common.size <= 2 else DOUBLE
@@ -112,18 +111,18 @@ def _math_unary(row: _Unary, f: Frame, value: Value, /) -> Value:
     return result
 
 
-def _numpy_function(name: str, f: Frame, x: Value, /) -> Value:
-    (x,) = _as_numpy_floats(f, x)
+def numpy_function(name: str, f: Frame, x: Value, /) -> Value:
+    (x,) = as_numpy_floats(f, x)
     return f.emit(x.type, f"{name} {x}")
 
 
 def _numpy_rounding(name: str, f: Frame, x: Value, /) -> Value:
-    (x,) = _as_numpy(f, x)
+    (x,) = as_numpy(f, x)
     return f.emit(x.type, f"{name} {x}") if scalar(x).is_float else x
 
 
 def _numpy_binary(name: str, f: Frame, x: Value, y: Value, /) -> Value:
-    x, y = _as_numpy_floats(f, x, y)
+    x, y = as_numpy_floats(f, x, y)
     return f.emit(x.type, f"{name} {x}, {y}")
 
 
@@ -132,7 +131,15 @@ def _math_binary(name: str, f: Frame, x: Value, y: Value, /) -> Value:
 
 
 def _numpy_operator(name: str, f: Frame, x: Value, y: Value, /) -> Value:
-    return numbers.arithmetic(f, name, *_as_numpy(f, x, y))
+    return numbers.arithmetic(f, name, *as_numpy(f, x, y))
+
+
+def _numpy_comparison(name: str, f: Frame, x: Value, y: Value, /) -> Value:
+    return cast(f, numbers.compare(f, name, as_number(f, x), as_number(f, y)), NUMPY_BOOL)
+
+
+def _numpy_unary(name: str, f: Frame, x: Value, /) -> Value:
+    return numbers.unary(f, name, *as_numpy(f, x))
 
 
 def _to_integer(name: str, f: Frame, x: Value, /) -> Value:
@@ -150,6 +157,8 @@ def _classify(name: str, type_: Scalar, f: Frame, x: Value, /) -> Value:
 def _numpy_scalar(type_: Scalar, f: Frame, x: Value | None = None, /) -> Value:
     if x is None:
         return literal(type_, 0)
+    if elementwise.is_sequence(x) or (isinstance(x.type, Array) and x.type.rank):
+        return f.call(static(np.array), [x, static(type_.dtype)])
     x = as_number(f, x, type_.is_float)
     return cast_exactly(f, x, type_) if scalar(x).weak else cast(f, x, type_)
 
@@ -159,26 +168,38 @@ def _register() -> None:
     for row in _UNARY:
         intrinsic(getattr(math, row.name))(partial(_math_unary, row))
         if row.numpy_name:
-            intrinsic(getattr(np, row.numpy_name))(partial(_numpy_function, row.name))
+            ufunc(getattr(np, row.numpy_name))(partial(numpy_function, row.name))
     for name in ("floor", "ceil", "trunc"):
         intrinsic(getattr(math, name))(partial(_to_integer, name))
-        intrinsic(getattr(np, name))(partial(_numpy_rounding, name))
+        ufunc(getattr(np, name))(partial(_numpy_rounding, name))
     for name in ("isnan", "isinf", "isfinite"):
         intrinsic(getattr(math, name))(partial(_classify, name, BOOL))
-        intrinsic(getattr(np, name))(partial(_classify, name, NUMPY_BOOL))
+        ufunc(getattr(np, name))(partial(_classify, name, NUMPY_BOOL))
     for name in ("atan2", "copysign"):
         intrinsic(getattr(math, name))(partial(_math_binary, name))
-    for name in ("atan2", "copysign", "hypot", "fmod"):
-        intrinsic(getattr(np, name))(partial(_numpy_binary, name))
-    ufuncs = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide}
+    for name in ("atan2", "copysign", "hypot"):
+        ufunc(getattr(np, name))(partial(_numpy_binary, name))
+    ufuncs: dict[str, np.ufunc] = {
+        "add": np.add,
+        "sub": np.subtract,
+        "mul": np.multiply,
+        "truediv": np.divide,
+    }
     ufuncs |= {"pow": np.power, "mod": np.mod, "floordiv": np.floor_divide}
-    for name, ufunc in ufuncs.items():
-        intrinsic(ufunc)(partial(_numpy_operator, name))
+    ufuncs |= {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
+    ufuncs |= {"lshift": np.left_shift, "rshift": np.right_shift}
+    for name, function in ufuncs.items():
+        ufunc(function)(partial(_numpy_operator, name))
+    ufuncs = {"eq": np.equal, "ne": np.not_equal, "lt": np.less, "le": np.less_equal}
+    for name, function in (ufuncs | {"gt": np.greater, "ge": np.greater_equal}).items():
+        ufunc(function)(partial(_numpy_comparison, name))
+    ufuncs = {"abs": np.absolute, "neg": np.negative, "pos": np.positive, "invert": np.invert}
+    for name, function in ufuncs.items():
+        ufunc(function)(partial(_numpy_unary, name))
     for dtype in DTYPES.values():
         intrinsic(dtype.type)(partial(_numpy_scalar, Scalar.of(dtype)))
-    intrinsic(np.rint)(partial(_numpy_function, "rint"))
-    intrinsic(np.fabs)(partial(_numpy_function, "abs"))
-    intrinsic(np.round)(partial(_numpy_rounding, "rint"))
+    ufunc(np.rint)(partial(numpy_function, "rint"))
+    ufunc(np.fabs)(partial(numpy_function, "abs"))
     intrinsic(round)(partial(_to_integer, "rint"))
 
 
@@ -272,25 +293,24 @@ def _pow(f: Frame, x: Value, y: Value, /) -> Value:
     return result
 
 
-@intrinsic(np.absolute)
-def _absolute(f: Frame, x: Value, /) -> Value:
-    return numbers.unary(f, "abs", *_as_numpy(f, x))
+@ufunc(np.fmod)
+def _numpy_fmod(f: Frame, x: Value, y: Value, /) -> Value:
+    x, y = as_numpy(f, x, y)
+    if scalar(x).kind == "b":
+        x, y = (cast(f, each, Scalar.of(np.int8)) for each in (x, y))
+    name = {"f": "fmod", "i": "rem", "u": "rem.unsigned"}[scalar(x).kind]
+    return f.emit(x.type, f"{name} {x}, {y}")
 
 
-@intrinsic(np.negative)
-def _negative(f: Frame, x: Value, /) -> Value:
-    return numbers.unary(f, "neg", *_as_numpy(f, x))
-
-
-@intrinsic(np.square)
+@ufunc(np.square)
 def _square(f: Frame, x: Value, /) -> Value:
-    (x,) = _as_numpy(f, x)
+    (x,) = as_numpy(f, x)
     return numbers.arithmetic(f, "mul", x, x)
 
 
-@intrinsic(np.sign)
+@ufunc(np.sign)
 def _sign(f: Frame, x: Value, /) -> Value:
-    (x,) = _as_numpy(f, x)
+    (x,) = as_numpy(f, x)
     type_ = scalar(x)
     result = f.op(f"stop_gradient {x}") if type_.is_float else x.text
     for comparison, sign in (("gt", 1), ("lt", -1)):
@@ -300,24 +320,24 @@ def _sign(f: Frame, x: Value, /) -> Value:
 
 
 def _numpy_extreme(name: str, f: Frame, x: Value, y: Value, /) -> Value:
-    x, y = _as_numpy(f, x, y)
+    x, y = as_numpy(f, x, y)
     result = extreme(f, name, x, y)
     if not scalar(x).is_float or (y.known is not None and not math.isnan(y.known)):
         return result
     return f.emit(x.type, f"select {f.op(f'ne {y}, {y}')}, {y}, {result}")
 
 
-intrinsic(np.maximum)(functools.partial(_numpy_extreme, "max"))
-intrinsic(np.minimum)(functools.partial(_numpy_extreme, "min"))
+ufunc(np.maximum)(functools.partial(_numpy_extreme, "max"))
+ufunc(np.minimum)(functools.partial(_numpy_extreme, "min"))
 
 
 def _numpy_extreme_number(name: str, f: Frame, x: Value, y: Value, /) -> Value:
-    x, y = _as_numpy(f, x, y)
+    x, y = as_numpy(f, x, y)
     return f.emit(x.type, f"f{name} {x}, {y}") if scalar(x).is_float else extreme(f, name, x, y)
 
 
-intrinsic(np.fmax)(functools.partial(_numpy_extreme_number, "max"))
-intrinsic(np.fmin)(functools.partial(_numpy_extreme_number, "min"))
+ufunc(np.fmax)(functools.partial(_numpy_extreme_number, "max"))
+ufunc(np.fmin)(functools.partial(_numpy_extreme_number, "min"))
 
 
 def extreme(f: Frame, name: str, a: Value, b: Value) -> Value:

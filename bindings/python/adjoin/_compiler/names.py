@@ -6,7 +6,7 @@ from typing import Any, Final, NoReturn
 
 import numpy as np
 
-from adjoin._compiler import prelude
+from adjoin._compiler import fusion
 from adjoin._compiler.control import NO_VALUE, cases, unless_unbound
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.kinds import Closure, Stale
@@ -100,8 +100,8 @@ def load(f: Frame, name: str) -> Value:
     if name in f.cells or name in f.scope.locals or name in f.captured:
         return unless_unbound(f, _unless_stale(f, name, peek(f, name)), undefined)
     if f.root is None:
-        if hasattr(prelude, name):
-            return constant(f, getattr(prelude, name))
+        if name in f.namespace:
+            return constant(f, f.namespace[name])
         return constant(f, f.program.observe(Global.of(vars(builtins), name)))
     place = _outside_place(f, name)
     return unless_unbound(
@@ -115,6 +115,8 @@ def store(f: Frame, name: str, value: Value) -> None:
     if name in f.cells:
         set_field(f, f.cells[name], _CONTENTS, value)
     elif name in f.scope.locals:
+        if f.root is not None and f.scope.reads[name] > 1:
+            fusion.evaluate_if_dear(f, value)
         f.bind(name, value)
     else:
         write_outside(f, _outside_place(f, name), value)

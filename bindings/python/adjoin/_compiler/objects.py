@@ -86,6 +86,11 @@ def special_method(f: Frame, value: Value, name: str) -> Value | None:
     return f.struct(MethodType, [entry, value]) if _is_method(entry) else None
 
 
+def builtin_method(f: Frame, value: Value, name: str) -> Value | None:
+    cls = class_of(value.type)
+    return f.struct(BuiltinMethod(cls, name), [value]) if (cls, name) in METHODS else None
+
+
 def _is_method(entry: Value) -> bool:
     type_ = entry.type
     return isinstance(type_, Function) or (
@@ -132,13 +137,13 @@ def find_attribute(f: Frame, value: Value, name: str) -> Value:
         return exceptions.inspect(f, value, lambda error: find_attribute(f, error, name))
     if name == "__class__":
         return static(cls)
-    if isinstance(type_, Static):
+    if isinstance(type_, Static) and (cls, name) not in METHODS:
         return _static_attribute(f, type_.value, name)
     if isinstance(type_, Struct) and type_.kind is super:
         start, receiver = f.parts(value)
         return _inherited(f, start, receiver, name)
-    if (cls, name) in METHODS:
-        return f.struct(BuiltinMethod(cls, name), [value])
+    if bound := builtin_method(f, value, name):
+        return f.call(bound, []) if METHODS[cls, name].is_property else bound
     if isinstance(type_, Struct) and is_instance(value):
         if name in type_.kind._fields and _is_member(f, cls, name):
             return f.parts(value)[tuple(type_.kind._fields).index(name)]
@@ -151,7 +156,7 @@ def find_attribute(f: Frame, value: Value, name: str) -> Value:
     if isinstance(type_, Foreign):
         refuse_foreign(f, value)
     if isinstance(type_, Array) and hasattr(cls, name):
-        arrays.refuse_whole_array(f)
+        f.refuse(f"the attribute `{name}` of an array", "See docs/numpy.md for what is known.")
     if hasattr(cls, name) or cls is FunctionType or issubclass(cls, BaseException):
         f.refuse(
             f"the attribute `{name}` of a {type_.name}", "See docs/python.md for what is known."
@@ -177,9 +182,12 @@ def _builtin_attribute(f: Frame, value: Value, name: str) -> Value | None:
     if isinstance(type_, Array):
         return arrays.attribute(f, value, name)
     if isinstance(type_, Scalar):
-        if name == "dtype" and not type_.weak:
-            return static(type_.dtype)
-        return {"real": value, "ndim": None if type_.weak else number(0)}.get(name)
+        if name == "real" or type_.weak:
+            return value if name == "real" else None
+        if (np.ndarray, name) in METHODS:
+            return f.struct(BuiltinMethod(np.ndarray, name), [value])
+        known = {"dtype": static(type_.dtype), "ndim": number(0), "size": number(1), "T": value}
+        return f.struct(tuple, []) if name == "shape" else known.get(name)
     if isinstance(type_, Struct) and type_.kind in (range, slice):
         return dict(zip(("start", "stop", "step"), f.parts(value), strict=True)).get(name)
     return None

@@ -6,7 +6,19 @@ from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Final, NoReturn
 
-from adjoin._compiler import arrays, dicts, exceptions, lists, numbers, objects, prelude, tuples
+import numpy as np
+
+from adjoin._compiler import (
+    arrays,
+    dicts,
+    elementwise,
+    exceptions,
+    lists,
+    numbers,
+    objects,
+    prelude,
+    tuples,
+)
 from adjoin._compiler.control import all_cases, branch, cases, negate
 from adjoin._compiler.conversions import cast
 from adjoin._compiler.frame import Frame
@@ -29,7 +41,7 @@ from adjoin._compiler.types import (
     Struct,
     Text,
 )
-from adjoin._compiler.values import Value, number
+from adjoin._compiler.values import Value, number, static
 
 _MIRRORED: Final = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 _LONGEST_REPEAT: Final = 64
@@ -43,8 +55,6 @@ def _kind(value: Value) -> object:
 def _reject(f: Frame, what: str, *values: Value) -> NoReturn:
     """Fails as Python would if that is certain, and otherwise refuses."""
     for value in values:
-        if isinstance(value.type, Array):
-            arrays.refuse_whole_array(f)
         if isinstance(value.type, Foreign):
             objects.refuse_foreign(f, value)
     names = " and ".join(f"'{value.type.name}'" for value in values)
@@ -77,14 +87,27 @@ def _overrides(f: Frame, value: Value, other: Value, name: str) -> bool:
     return ours.type is not theirs.type
 
 
+def _are_arrays(a: Value, b: Value) -> bool:
+    has_array = isinstance(a.type, Array) or isinstance(b.type, Array)
+    return has_array and elementwise.is_array_like(a) and elementwise.is_array_like(b)
+
+
+def _array_binary(f: Frame, name: str, a: Value, b: Value, in_place: bool) -> Value:
+    if name == "matmul":
+        return f.call(static(np.matmul), [a, b], {"out": a} if in_place else {})
+    on_numbers = functools.partial(numbers.arithmetic, f, name)
+    if not in_place:
+        return elementwise.apply(f, on_numbers, [a, b])
+    elementwise.update(f, a, on_numbers, b)
+    return a
+
+
 def binary(f: Frame, name: str, left: Value, right: Value, in_place: bool = False) -> Value:
     """`name` is the operator's, as in its special method."""
 
     def apply(a: Value, b: Value) -> Value:
-        if in_place and isinstance(a.type, Array):
-            if name == "matmul":
-                f.refuse("`@=` on an array", "Write `a[:] = a @ b`.")
-            arrays.refuse_whole_array(f)
+        if _are_arrays(a, b) and not (in_place and is_list(a)):
+            return _array_binary(f, name, a, b, in_place and isinstance(a.type, Array))
         a, b = arrays.item_if_scalar(f, a), arrays.item_if_scalar(f, b)
         if numbers.is_number(a) and numbers.is_number(b) and name != "matmul":
             return numbers.arithmetic(f, name, a, b)
@@ -100,8 +123,9 @@ def binary(f: Frame, name: str, left: Value, right: Value, in_place: bool = Fals
 
 
 def _builtin_binary(f: Frame, name: str, a: Value, b: Value, in_place: bool) -> Value:
-    if name == "matmul" and (isinstance(a.type, Array) or isinstance(b.type, Array)):
-        return f.inline(prelude.matrix_product, a, b)
+    for receiver, special, other in ((a, f"__{name}__", b), (b, f"__r{name}__", a)):
+        if not in_place and (known := objects.builtin_method(f, receiver, special)):
+            return f.call(known, [other])
     if name == "mul" and isinstance(a.type, Scalar) and (is_list(b) or is_tuple(b)):
         a, b, in_place = b, a, False
     if name == "add" and is_list(a) and in_place:
@@ -124,9 +148,8 @@ def _builtin_binary(f: Frame, name: str, a: Value, b: Value, in_place: bool) -> 
 
 def unary(f: Frame, name: str, operand: Value) -> Value:
     def apply(value: Value) -> Value:
-        value = arrays.item_if_scalar(f, value)
-        if numbers.is_number(value):
-            return numbers.unary(f, name, value)
+        if numbers.is_number(value) or isinstance(value.type, Array):
+            return elementwise.apply(f, functools.partial(numbers.unary, f, name), [value])
         method = special_method(f, value, f"__{name}__")
         return f.call(method, []) if method else _reject(f, f"the operator `{name}`", value)
 
@@ -145,7 +168,9 @@ def truth(f: Frame, operand: Value) -> Value:
             return negate(f, _equal_strings(f, value, f.string("")))
         if method := special_method(f, value, "__bool__"):
             return truth(f, f.call(method, []))
-        if isinstance(type_, Array | Foreign):
+        if isinstance(type_, Array):
+            return f.inline(prelude.truth_of_array, value)
+        if isinstance(type_, Foreign):
             _reject(f, "a test of truth", value)
         is_sized = objects.role_of(f, class_of(type_), "__len__") != Role.ABSENT
         return truth(f, length(f, value)) if is_sized else number(True)
@@ -176,9 +201,8 @@ def length(f: Frame, value: Value) -> Value:
 
 def compare(f: Frame, name: str, left: Value, right: Value) -> Value:
     def apply(a: Value, b: Value) -> Value:
-        a, b = arrays.item_if_scalar(f, a), arrays.item_if_scalar(f, b)
-        if numbers.is_number(a) and numbers.is_number(b):
-            return numbers.compare(f, name, a, b)
+        if _are_arrays(a, b) or (numbers.is_number(a) and numbers.is_number(b)):
+            return elementwise.apply(f, functools.partial(numbers.compare, f, name), [a, b])
         tries = [(a, f"__{name}__", b), (b, f"__{_MIRRORED[name]}__", a)]
         if _is_derived(b, a):
             tries.reverse()
@@ -284,6 +308,8 @@ def contains(f: Frame, container: Value, item: Value) -> Value:
             return cases(f, item, lambda key: dicts.contains(f, within, key))
         if is_tuple(within):
             return _any_equal(f, f.parts(within), item)
+        if isinstance(within.type, Array):
+            return truth(f, f.call(static(np.any), [compare(f, "eq", within, item)]))
         if class_of(within.type) is str:
             _reject(f, "`in`", within)
         return f.inline(prelude.contains, within, item)
@@ -317,6 +343,8 @@ def get_item(f: Frame, container: Value, subscript: Value) -> Value:
         if isinstance(kind, Keywords) and getattr(index.type, "only", None) in kind.names:
             return f.parts(within)[kind.names.index(getattr(index.type, "only", ""))]
         if isinstance(within.type, Scalar) and not within.type.weak:
+            if not numbers.is_number(index):
+                return arrays.get_item(f, f.call(static(np.asarray), [within]), index)
             f.fail(IndexError, "invalid index to scalar variable.")
         return _reject(f, "indexing", within)
 

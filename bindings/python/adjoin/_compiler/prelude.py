@@ -23,10 +23,6 @@ def as_dtype(value: Any, array: Any) -> Any:
     return np.asarray(value).astype(array.dtype)[()]
 
 
-def matrix_product(a: Any, b: Any) -> Any:
-    return a @ b
-
-
 def same_item(a: Any, b: Any) -> Any:
     return a is b or bool(a == b)
 
@@ -104,13 +100,6 @@ def factorial(n: Any, /) -> Any:
     for k in range(2, n + 1):
         result *= k
     return result
-
-
-@intrinsic(np.clip, in_prelude=True)
-def clip(a: Any, a_min: Any, a_max: Any) -> Any:
-    if a_min is not None:
-        a = np.maximum(a, a_min)
-    return a if a_max is None else np.minimum(a, a_max)
 
 
 # Anything that can be looped over.
@@ -326,17 +315,6 @@ def setdefault(table: Any, key: Any, default: Any = None, /) -> Any:
 # Arrays.
 
 
-def fill(array: Any, value: Any) -> None:
-    if array.ndim == 0:
-        array[()] = value
-    elif array.ndim == 1:
-        for i in range(len(array)):
-            array[i] = value
-    else:
-        for row in array:
-            fill(row, value)
-
-
 def copy_into(array: Any, source: Any) -> None:
     """The source is an array or nested sequences, of the same shape and in other memory."""
     if array.ndim == 0:
@@ -351,76 +329,13 @@ def copy_into(array: Any, source: Any) -> None:
             copy_into(array[i], item)
 
 
-def broadcast_into(array: Any, source: Any) -> None:
-    if source.ndim > array.ndim:
-        if len(source) != 1:
-            raise ValueError("could not broadcast the input array into the slice")
-        broadcast_into(array, source[0, ...])
-    elif array.ndim == 0:
-        array[()] = source[()]
-    elif source.ndim < array.ndim:
-        for i in range(len(array)):
-            broadcast_into(array[i, ...], source)
-    else:
-        if len(source) != len(array) and len(source) != 1:
-            raise ValueError(
-                f"could not broadcast input array from shape {source.shape} into {array.shape}"
-            )
-        for i in range(len(array)):
-            broadcast_into(array[i, ...], source[i if len(source) > 1 else 0, ...])
-
-
-def assign(array: Any, source: Any) -> None:
-    """The source is read in full first, since it may overlap the array."""
-    broadcast_into(array, np.array(source, array.dtype))
-
-
 def only_element(array: Any) -> Any:
     if array.size != 1:
         raise ValueError("can only convert an array of size 1 to a Python scalar")
     return array[(0,) * array.ndim]
 
 
-def transposed(array: Any) -> Any:
-    return array.T
-
-
-def add_product(result: Any, a: Any, b: Any) -> None:
-    """For integers and bools, which BLAS does not have."""
-    if a.ndim == 2:
-        for i in range(len(a)):
-            add_product(result[i, ...], a[i], b)
-    elif b.ndim == 2:
-        add_product(result, b.T, a)
-    else:
-        for k in range(len(a)):
-            result[()] += a[k] * b[k]
-
-
-@intrinsic(np.eye, np.identity, in_prelude=True)
-def eye(n: Any, /, *, dtype: Any = float) -> Any:
-    matrix = np.zeros((n, n), dtype)
-    for i in range(n):
-        matrix[i, i] = 1
-    return matrix
-
-
-@intrinsic(np.linspace, in_prelude=True)
-def linspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True) -> Any:
-    points = np.full(num, (start + stop) * 1.0)
-    intervals = max(num - 1 if endpoint else num, 1)
-    for i in range(num):
-        points[i] = start + i * ((stop - start) / intervals)
-    if endpoint and num > 1:
-        points[-1] = stop
-    return points
-
-
-@intrinsic(np.arange, in_prelude=True)
-def arange(start: Any, /, stop: Any = None, step: Any = 1, dtype: Any = None) -> Any:
-    if stop is None:
-        start, stop = 0, start
-    values = np.full(max(0, math.ceil((stop - start) / step)), (stop - start) * 0 * step, dtype)
-    for i in range(len(values)):
-        values[i] = start + i * step
-    return values
+def truth_of_array(array: Any) -> Any:
+    if array.size != 1:
+        raise ValueError("The truth value of an array is ambiguous. Use a.any() or a.all()")
+    return bool(array[(0,) * array.ndim])

@@ -20,7 +20,7 @@ import numpy as np
 
 import _adjoin
 from adjoin._compiler import c_functions
-from adjoin._compiler.kinds import CFunction, Custom, Partial
+from adjoin._compiler.kinds import CFunction, Custom, Partial, Sparse
 from adjoin._compiler.places import Variable
 from adjoin._compiler.types import (
     BOOL,
@@ -39,7 +39,15 @@ from adjoin._compiler.types import (
     Type,
 )
 from adjoin._custom import custom_jvp, custom_vjp
-from adjoin._objects import DTYPES, MISSING, contents, is_container, is_library, is_tuple_class
+from adjoin._objects import (
+    DTYPES,
+    MISSING,
+    contents,
+    is_container,
+    is_library,
+    is_tuple_class,
+    sparse_members,
+)
 
 ITEM: Final = "item"  # the field that stands for all the items of a list
 PRIMAL_OF_JIT: Final = "_adjoin_primal"  # the attribute in which `jit` keeps its function
@@ -85,6 +93,8 @@ def members_of(value: Any) -> tuple[Any, tuple[Any, ...]] | None:
     if cls is custom_vjp or cls is custom_jvp:
         rule, functions = value._rule
         return Custom(cls, rule, value.nondiff_argnums), (value.fun, *functions)
+    if members := sparse_members(value):
+        return Sparse(cls, value.format), members
     if isinstance(value, CFunction.cls):
         return c_functions.describe(value), ()
     if cls is FunctionType and is_library(value.__globals__.get("__name__", "")):

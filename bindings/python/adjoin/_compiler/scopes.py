@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from types import CodeType
@@ -46,6 +47,20 @@ def bound_names(nodes: Iterable[ast.AST]) -> set[str]:
     return names
 
 
+def _count_reads(nodes: Iterable[ast.AST]) -> Counter[str]:
+    """How often each name is used, other than to ask for an array's shape or dtype."""
+    counts = Counter[str]()
+    for node in nodes:
+        match node:
+            case ast.Name(name, ast.Load()):
+                counts[name] += 1
+            case ast.Attribute(ast.Name(name), "shape" | "size" | "ndim" | "dtype"):
+                counts[name] -= 1
+            case ast.Call(ast.Name("len"), [ast.Name(name)]):
+                counts[name] -= 1
+    return counts
+
+
 class Scope:
     def __init__(self, node: Define, file: str) -> None:
         self.node, self.file, self.name = node, file, node.name
@@ -68,6 +83,7 @@ class Scope:
 
         children = self.children.values()
         used = {each.id for each in nodes if isinstance(each, ast.Name)}
+        self.reads = _count_reads(nodes)
         self.free: set[str] = used.union(*(child.free for child in children))
         self.free -= self.locals | self.globals
         rebound: set[str] = set().union(*(child.rebinds for child in children))

@@ -12,13 +12,33 @@ from adjoin._compiler.frame import Frame
 from adjoin._compiler.liveness import liveness_of
 from adjoin._compiler.places import Imported
 from adjoin._compiler.syntax import Produce
-from adjoin._compiler.values import static
+from adjoin._compiler.values import Value, static
 
 
 def run(f: Frame, body: Sequence[ast.stmt]) -> None:
     for node in body:
         with f.visiting(node):
             _statement(f, node)
+
+
+def run_to_return(f: Frame, body: Sequence[ast.stmt]) -> Value | None:
+    """Gives the value of a `return` that is in no region, so that all that is known of it stays."""
+    for node in body:
+        with f.visiting(node):
+            if isinstance(node, ast.Return):
+                return evaluate(f, node.value) if node.value else NOTHING
+            if not isinstance(node, ast.If):
+                _statement(f, node)
+            elif (test := condition(f, node.test)).known is None:
+                _if(f, node, test)
+            elif result := run_to_return(f, node.body if test.known else node.orelse):
+                return result
+    return None
+
+
+def _if(f: Frame, node: ast.If, test: Value) -> None:
+    live = liveness_of(f.scope).after[node]
+    branch(f, test, lambda: run(f, node.body), lambda: run(f, node.orelse), live)
 
 
 def _statement(f: Frame, node: ast.stmt) -> None:
@@ -34,8 +54,7 @@ def _statement(f: Frame, node: ast.stmt) -> None:
         case ast.Expr():
             evaluate(f, node.value)
         case ast.If():
-            test, live = condition(f, node.test), liveness_of(f.scope).after[node]
-            branch(f, test, lambda: run(f, node.body), lambda: run(f, node.orelse), live)
+            _if(f, node, condition(f, node.test))
         case ast.For():
             loops.for_loop(f, node)
         case ast.While():

@@ -5,6 +5,7 @@ Containers are walked from a work list, since a chain of objects can be longer t
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import deepcopy
 from numbers import Real
 from types import FunctionType
 from typing import Any
@@ -26,6 +27,7 @@ from adjoin._objects import (
     is_tuple_class,
     make_tuple,
     replace_contents,
+    sparse_members,
 )
 
 Path = tuple[int, ...]  # into nested tuples
@@ -68,6 +70,8 @@ class Copier:
         elif is_container(value):
             copy = blank(cls)
             self._pending.append((value, copy))
+        elif sparse_members(value):
+            copy = _with_values(value, self._shallow(value.data))
         elif (struct := members_of(value)) is not None:
             # A bound method is a leaf, but what it holds may need a shadow behind the scenes.
             members = [self._shallow(member) for member in struct[1]]
@@ -78,6 +82,29 @@ class Copier:
             return self._leaf(value)
         self.copies[id(value)] = value, copy
         return copy
+
+
+def _with_values(sparse: Any, values: Any) -> Any:
+    """The gradient of a sparse matrix is that of its stored values."""
+    if values is None:
+        return None
+    made = blank(type(sparse))
+    vars(made).update(deepcopy({**vars(sparse), "data": values}, {id(values): values}))
+    return made
+
+
+def _values_of(given: Any, like: Any, where: str) -> Any:
+    """Of a sparse matrix that stores the same entries as another."""
+    ours, theirs = sparse_members(like) or (), sparse_members(given)
+    if (
+        not theirs
+        or given.format != like.format
+        or not all(map(np.array_equal, ours[1:], theirs[1:]))
+    ):
+        raise ShadowError(
+            f"{where} must be a sparse matrix that stores the entries its primal does"
+        )
+    return given.data
 
 
 class Zeros(Copier):
@@ -209,6 +236,8 @@ def pair_up(primal: Any, shadow: Any, where: str, zeros: Zeros) -> bool:
             zeros.copies.setdefault(id(want), (want, got))
             theirs = _parts(got)
             pending += [(v, theirs[k], _step(where, want, k)) for k, v in _parts(want).items()]
+        elif sparse_members(want):
+            pending.append((want.data, _values_of(got, want, where), f"{where}.data"))
         elif callable(want) and not is_container(want):
             zeros.functions += [each for each in leaves_of(want) if type(each) is FunctionType]
     return alike
@@ -266,6 +295,8 @@ class Seeder:
             return type(shadow)(given if self._assign else shadow + given)
         if is_float_array(shadow):
             self._seed_array(shadow, given, where)
+        elif sparse_members(shadow):
+            self._seed_array(shadow.data, _values_of(given, shadow, where), where)
         elif is_tuple_class(type(shadow)):
             return make_tuple(type(shadow), self._members(shadow, given, where).values())
         elif is_container(shadow) and (id(shadow), id(given)) not in self._seen:

@@ -35,6 +35,7 @@ _DATACLASSES: Final[tuple[Any, ...]] = (
     *(module.Module, module.Manifest, module.Layout, module.Raise, kinds.Partial, kinds.Deferred),
     *(kinds.Custom, kinds.CFunction),
     kinds.Gradient,
+    kinds.Sparse,
     *(places.Cell, places.Default, places.ClassAttribute, places.Assigned),
     *(places.Attribute, places.IsSubclass, places.Imported, places.Iteration, places.Tickets),
     places.Role,

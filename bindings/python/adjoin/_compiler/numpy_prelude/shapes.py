@@ -1,0 +1,202 @@
+"""Views with other shapes, and questions about shape."""
+
+from typing import Any
+
+import numpy as np
+
+from adjoin._compiler.numpy_calls import Axis, NewAxis, at_compile_time, implements
+from adjoin._compiler.numpy_prelude.primitives import (
+    axes_but,
+    permuted,
+    read_only,
+    reshaped,
+    stretched,
+    with_new_axes,
+)
+from adjoin._compiler.numpy_prelude.sequences import along, as_tuple, folded, mapped
+
+
+@implements(np.shape)
+def shape_of(a: Any) -> Any:
+    return () if isinstance(a, (int, float, np.generic)) else np.asarray(a).shape
+
+
+@implements(np.ndim)
+def rank_of(a: Any) -> Any:
+    return len(shape_of(a))
+
+
+@implements(np.size)
+def count_of(a: Any, axis: Axis = None) -> Any:
+    return np.asarray(a).size if axis is None else shape_of(a)[axis]
+
+
+@implements(np.isscalar)
+def isscalar(element: Any) -> Any:
+    return isinstance(element, (int, float, str, np.generic))
+
+
+@at_compile_time
+def is_by_columns(order: Any) -> bool:
+    if order not in ("C", "F"):
+        raise NotImplementedError("this `order`", 'Write "C" or "F".')
+    return bool(order == "F")
+
+
+@implements(np.reshape)
+def reshape(a: Any, /, shape: Any, order: Any = "C") -> Any:
+    """A view just where NumPy's is."""
+    if is_by_columns(order):
+        return reshaped(np.asarray(a).T, as_tuple(shape)[::-1], False).T
+    return reshaped(np.asarray(a), shape, False)
+
+
+@implements(methods="reshape")
+def reshape_to(a: Any, /, *shape: Any, order: Any = "C") -> Any:
+    return reshape(a, shape[0] if len(shape) == 1 else shape, order)
+
+
+@implements(np.ravel, methods="ravel")
+def ravel(a: Any, order: Any = "C") -> Any:
+    return reshaped(np.asarray(a).T if is_by_columns(order) else np.asarray(a), -1, True)
+
+
+@implements(methods="flatten")
+def flatten(a: Any, /, order: Any = "C") -> Any:
+    return ravel((np.asarray(a).T if is_by_columns(order) else np.asarray(a)).copy())
+
+
+@implements(np.ascontiguousarray)
+def ascontiguousarray(a: Any, dtype: Any = None) -> Any:
+    a = _with_rank(np.asarray(a, dtype), 1)
+    return reshaped(ravel(a), a.shape, False)
+
+
+@implements(np.transpose, np.permute_dims)
+def transpose(a: Any, axes: Axis = None) -> Any:
+    a = np.asarray(a)
+    if axes is None:
+        return a.T
+    if len(as_tuple(axes)) != a.ndim:
+        raise ValueError("axes don't match array")
+    return permuted(a, as_tuple(axes))
+
+
+@implements(methods="transpose")
+def transpose_to(a: Any, /, *axes: Any) -> Any:
+    return np.transpose(a, None if not axes else axes[0] if len(axes) == 1 else axes)
+
+
+@at_compile_time
+def swapped_order(rank: int, first: int, second: int) -> tuple[int, ...]:
+    return tuple({first: second, second: first}.get(axis, axis) for axis in range(rank))
+
+
+@implements(np.swapaxes, methods="swapaxes")
+def swapaxes(a: Any, axis1: Axis, axis2: Axis) -> Any:
+    return permuted(np.asarray(a), swapped_order(np.ndim(a), axis1, axis2))
+
+
+@implements(np.matrix_transpose, np.linalg.matrix_transpose)
+def matrix_transpose(x: Any, /) -> Any:
+    if np.ndim(x) < 2:
+        raise ValueError("a matrix transpose needs at least two dimensions")
+    return np.swapaxes(x, -1, -2)
+
+
+@at_compile_time
+def moved_order(rank: int, sources: tuple[int, ...], targets: tuple[int, ...]) -> tuple[int, ...]:
+    moved, others = dict(zip(targets, sources, strict=True)), iter(axes_but(rank, sources))
+    return tuple(moved[axis] if axis in moved else next(others) for axis in range(rank))
+
+
+@implements(np.moveaxis)
+def moveaxis(a: Any, source: Axis, destination: Axis) -> Any:
+    return permuted(np.asarray(a), moved_order(np.ndim(a), as_tuple(source), as_tuple(destination)))
+
+
+@implements(np.expand_dims)
+def expand_dims(a: Any, axis: NewAxis) -> Any:
+    return with_new_axes(np.asarray(a), as_tuple(axis))
+
+
+def _without_axis(a: Any, axis: Any, is_required: Any) -> Any:
+    if a.shape[axis] == 1:
+        return a[(*along(axis, 0), ...)]
+    if is_required:
+        raise ValueError("cannot select an axis to squeeze out which has size not equal to one")
+    return a
+
+
+@implements(np.squeeze, methods="squeeze")
+def squeeze(a: Any, axis: Axis = None) -> Any:
+    """Without `axis`, the code that follows is compiled for each rank that may result."""
+    a = np.asarray(a)
+    axes = axes_but(a.ndim, () if axis is None else axes_but(a.ndim, as_tuple(axis)))
+    return folded(_without_axis, a, axes[::-1], axis is not None)
+
+
+def _with_rank(a: Any, rank: Any) -> Any:
+    a = np.asarray(a)
+    return with_new_axes(a, axes_but(max(rank - a.ndim, 0), ()))
+
+
+@implements(np.atleast_1d)
+def atleast_1d(*arys: Any) -> Any:
+    return _with_rank(arys[0], 1) if len(arys) == 1 else mapped(_with_rank, arys, 1)
+
+
+@implements(np.atleast_2d)
+def atleast_2d(*arys: Any) -> Any:
+    return _with_rank(arys[0], 2) if len(arys) == 1 else mapped(_with_rank, arys, 2)
+
+
+def _flipped(a: Any, axis: Any) -> Any:
+    return a[along(axis, slice(None, None, -1))]
+
+
+@implements(np.flip)
+def flip(m: Any, axis: Axis = None) -> Any:
+    m = np.asarray(m)
+    return folded(_flipped, m, axes_but(m.ndim, ()) if axis is None else as_tuple(axis))
+
+
+@implements(np.flipud)
+def flipud(m: Any) -> Any:
+    return np.flip(m, 0)
+
+
+@implements(np.fliplr)
+def fliplr(m: Any) -> Any:
+    return np.flip(m, 1)
+
+
+@implements(np.broadcast_to)
+def broadcast_to(array: Any, shape: Any) -> Any:
+    """A read-only copy, so it does not follow later writes to `array`."""
+    return read_only(stretched(np.asarray(array), shape))
+
+
+def _cut(a: Any, axis: Any, start: Any, stop: Any) -> Any:
+    return a[along(axis, slice(start, stop))]
+
+
+@implements(np.array_split)
+def array_split(ary: Any, indices_or_sections: Any, axis: Axis = 0) -> Any:
+    a = np.asarray(ary)
+    if np.ndim(indices_or_sections) == 0:
+        count = int(indices_or_sections)
+        if count <= 0:
+            raise ValueError("number sections must be larger than 0.")
+        size, extra = divmod(a.shape[axis], count)
+        ends = np.arange(count + 1) * size + np.minimum(np.arange(count + 1), extra)
+    else:
+        ends = np.concatenate(((0,), np.asarray(indices_or_sections, int), (a.shape[axis],)))
+    return [_cut(a, axis, ends[k], ends[k + 1]) for k in range(len(ends) - 1)]
+
+
+@implements(np.split)
+def split(ary: Any, indices_or_sections: Any, axis: Axis = 0) -> Any:
+    if np.ndim(indices_or_sections) == 0 and np.shape(ary)[axis] % indices_or_sections != 0:
+        raise ValueError("array split does not result in an equal division")
+    return array_split(ary, indices_or_sections, axis)
