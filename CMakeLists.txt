@@ -39,6 +39,12 @@ if(ADJOIN_PYTHON)
   add_dependencies(product adjoin_python)
 endif()
 
+if(SKBUILD)
+  include(cmake/wheel.cmake)
+else()
+  include(cmake/install.cmake)
+endif()
+
 if(ADJOIN_TESTS)
   enable_testing()
   add_subdirectory(examples/embed)

@@ -3,7 +3,7 @@ find_library(FFI_LIBRARY ffi REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(adjoin SHARED ${sources})
-target_include_directories(adjoin PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(adjoin PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 target_include_directories(adjoin SYSTEM PRIVATE ${FFI_INCLUDE_DIR})
 target_compile_definitions(adjoin PRIVATE ADJOIN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(adjoin PRIVATE adjoin_runtime ${FFI_LIBRARY})

@@ -153,18 +153,25 @@ class ForwardSweep::Visitor {
       const auto results = std::span(op.results).first(op.results.size() - error);
       const bool returns_useful =
           std::ranges::any_of(results, [&](Value* v) { return activity_.is_useful(v); });
-      if (op.has(Flag::reads) && !returns_useful) return;
+      const bool only_looks = op.has(Flag::reads) && !op.has(Flag::watched);
+      if (only_looks && !returns_useful) return;
       message =
           "cannot differentiate the host call \"" + op.symbol +
           "\": it is given data that has a derivative, and " +
-          (op.has(Flag::reads) ? "what it returns is differentiated" : "may write or keep it") +
+          (only_looks ? "what it returns is differentiated" : "may write or keep it") +
           ". Write it in code that can be compiled, or use stop_gradient on its arguments";
     }
     for (Value* operand : op.operands) {
       if (!activity_.is_varied(operand)) continue;
       // An `any` may turn out to reach no float, as a string does, and is then its own shadow.
       const bool may_be_inert = operand->type.is(TypeKind::any) && activity_.has_shadow(operand);
-      b.when(may_be_inert ? b.binary(Opcode::ne, operand, d_(operand)) : fn_.boolean(true),
+      Value* is_active = fn_.boolean(true);
+      if (may_be_inert) {
+        is_active = b.binary(Opcode::ne, operand, d_(operand));
+      } else if (activity_.has_shadow(operand) && activity_.shadow_may_be_null(operand)) {
+        is_active = b.unary(Opcode::not_, b.unary(Opcode::is_null, d_(operand)));
+      }
+      b.when(is_active,
              [&](Builder& reached) { reached.op(Opcode::unsupported, {})->symbol = message; });
     }
   }

@@ -1,6 +1,6 @@
 """The native part of the binding. It trusts the addresses that it is given."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -44,12 +44,46 @@ class Thunk:
     ) -> None:
         """A format is a letter of the `struct` module, "T" for a tape, or "A" and a rank."""
     def call(
-        self, arguments: list[Any], heap: Heap | None, flags: int, locks: list[Any] | None, /
+        self,
+        arguments: list[Any],
+        heap: Heap | None,
+        flags: int,
+        locks: list[Any] | None,
+        interpreter: Callable[[int, bytes, int], None] | None,
+        /,
     ) -> list[Any]:
         """Runs without the GIL. An array comes back as its Owner and its descriptor.
 
         `locks` has each Lock and RLock whose address is among the arguments or in the heap.
+        `interpreter` runs each `host` operation, on any thread. It is given the number that is the
+        operation's name, the addresses of the operands, and the address of the zeroed result.
         """
+
+class Dispatcher:
+    """A callable that tries its shortcuts, and otherwise calls `self._run(args, kwargs)`.
+
+    If a shortcut's thunk fails, it calls `self._fail(failure, args, the thunk's arguments)`, which
+    must raise.
+    """
+
+    general: Callable[..., Any]  # A subclass sets it to the function that serves every call.
+
+    def __init__(self) -> None: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+    def _add_shortcut(
+        self,
+        thunk: Thunk,
+        steps: tuple[tuple[int, Any, Any, int, Any], ...],
+        arguments: Sequence[int],
+        outputs: tuple[tuple[int, int, Any], ...],
+        /,
+    ) -> None:
+        """native/dispatcher.h describes the steps and the outputs."""
+
+def suspend_shortcuts(change: int, /) -> None:
+    """No shortcut is taken while the sum of the changes is positive."""
+
+def shortcuts_taken() -> int: ...
 
 class Bundle:
     @staticmethod
@@ -59,7 +93,10 @@ class Bundle:
     def close(self) -> None: ...
 
 def classify(array: NDArray[Any], /) -> int:
-    """Equal for arrays of one type. The low two bits name the unit axis: none, first or last."""
+    """Equal for arrays of one type. The low two bits name the unit axis: none, first or last.
+
+    The next says that it is aligned, and in the processor's byte order.
+    """
 
 def describe(array: NDArray[Any], /) -> bytes:
     """The array's descriptor: an ADJOIN_ARRAY."""
@@ -79,7 +116,7 @@ def view(
     """An array over memory that `base` keeps alive."""
 
 def zeros_like(array: NDArray[Any], /) -> NDArray[Any]:
-    """Dense, aligned to 64 bytes, and with the same unit axis."""
+    """Dense, aligned to 64 bytes unless it is small, and with the same unit axis."""
 
 def bind_function(name: str, address: int, /) -> bool:
     """False if the name is bound to another address."""

@@ -159,7 +159,7 @@ void Effects::summarise() {
       if (has_callee(op.code)) callers[module_.find(op.symbol)].insert(fn.get());
       own.runs_unseen_code |= ir::writes_world(op);
       own.ties_memory |= ties_memory(op);
-      if (op.is(Opcode::foreign)) {
+      if (op.is(Opcode::foreign) || op.is(Opcode::host)) {
         for (const PlaceId place : origins.touched(op)) {
           own.reads.insert(place);
           if (writes_foreign(op)) is_written_[*own.writes.insert(place).first] = true;
@@ -248,7 +248,7 @@ FunctionEffects::FunctionEffects(const Effects& module, Function& fn)
       for (const PlaceId place : summary.reads) readers_[place].push_back(&op);
       for (const PlaceId place : summary.writes) writers_[place].push_back(&op);
       if (summary.runs_unseen_code) unseen_.push_back(&op);
-    } else if (op.is(Opcode::foreign)) {
+    } else if (op.is(Opcode::foreign) || op.is(Opcode::host)) {
       for (const PlaceId place : origins_.touched(op)) {
         readers_[place].push_back(&op);
         if (writes_foreign(op)) writers_[place].push_back(&op);

@@ -27,9 +27,9 @@ bool calls_unseen_code(const Module& module) {
   bool found = false;
   for (const auto& fn : module.functions) {
     walk(fn->body, [&](const Op& op) {
+      // `host.reads` keeps nothing, so only a reference that it returns could be any at all.
       found |= writes_world(op) ||
-               (op.is(Opcode::host) && (std::ranges::any_of(op.operands, is_reference) ||
-                                        std::ranges::any_of(op.results, is_reference)));
+               (op.is(Opcode::host) && std::ranges::any_of(op.results, is_reference));
     });
   }
   return found;
@@ -59,6 +59,7 @@ class Origins::Solver {
     close_shadows();
     publish();
     publish_unseen_numbers();
+    publish_host_reads();
   }
 
  private:
@@ -174,6 +175,7 @@ class Origins::Solver {
 
   // The host, a dynamic call, an error's value, or a private shadow.
   void constrain_unseen(const Op& op) {
+    if (op.is(Opcode::host)) host_calls_.push_back(&op);
     for (const Value* operand : op.operands) {
       flow(operand, stored_);
       flow(operand, returned_);
@@ -252,6 +254,22 @@ class Origins::Solver {
       std::vector<PlaceId>& touched = result_.touched_[call];
       for (const Value* operand : call->operands) {
         for (const RootId root : result_.of(operand)) touched.push_back(numbers_of(root));
+      }
+    }
+  }
+
+  // The host may look at all that it can reach from its operands.
+  void publish_host_reads() {
+    for (const Op* call : host_calls_) {
+      std::vector<bool> is_reached(result_.roots_.size());
+      for (const Value* operand : call->operands) {
+        result_.mark_reachable(result_.of(operand), is_reached);
+      }
+      std::vector<PlaceId>& touched = result_.touched_[call];
+      for (RootId root = 0; root < is_reached.size(); ++root) {
+        if (!is_reached[root]) continue;
+        const std::vector<PlaceId>& places = result_.roots_[root].places;
+        touched.insert(touched.end(), places.begin(), places.end());
       }
     }
   }
@@ -335,6 +353,7 @@ class Origins::Solver {
   std::optional<RootId> shadow_root_;
   bool has_ties_ = false;
   std::vector<const Op*> foreign_calls_;
+  std::vector<const Op*> host_calls_;
   std::deque<Node*> pending_;
   std::vector<const Op*> accesses_;
   std::vector<const Op*> kernels_;

@@ -645,7 +645,7 @@ Flags allowed_flags(const Op& op) {
       if (op.has(Flag::checkpointed)) return flags_of({Flag::checkpointed, Flag::automatic, Flag::host, Flag::reverse});
       return flags_of({Flag::passive, Flag::inactive, Flag::linear});
     case foreign: return flags_of({Flag::reads, Flag::checkpointed});
-    case host: return flags_of({Flag::reads, Flag::caught});
+    case host: return flags_of({Flag::reads, Flag::watched, Flag::caught});
     case dynamic:
       return flags_of({Flag::caught, Flag::forward, Flag::augmented, Flag::reverse, Flag::watched,
                        Flag::shared});

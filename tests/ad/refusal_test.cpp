@@ -65,6 +65,8 @@ TEST_CASE("a host call is refused just where it could lose a derivative") {
   CHECK(outcome_of("%z = host.reads \"f\"(%x) : f64", 1) == "line 4");
   CHECK(outcome_of("host \"keep\"(%x)\n%z = neg %x", 1) == "line 4");
   CHECK(outcome_of("host.reads \"print\"(%x)\n%z = neg %x", 1) == "-1");
+  CHECK(outcome_of("host.reads.watched \"copy\"(%x)\n%z = neg %x", 1) == "line 4");
+  CHECK(outcome_of("host.reads.watched \"copy\"(%k)\n%z = neg %x", 1) == "-1");
   CHECK(outcome_of("%r = host \"random\"(%k) : f64\n%z = mul %r, %x", 1) == "3");
 }
 

@@ -1,6 +1,7 @@
 """Native gradients of ordinary Python functions: loops, mutation and objects included."""
 
-from typing import NamedTuple
+import importlib
+from typing import TYPE_CHECKING, NamedTuple
 
 import _adjoin
 from adjoin import _nested  # noqa: F401
@@ -28,6 +29,10 @@ from adjoin._runtime.call import reused_plans
 from adjoin._threads import atomic_add, atomic_max, atomic_min, prange
 from adjoin._transforms import grad, jit, jvp, make_zero, value_and_grad, vjp
 from adjoin._warm.store import lowered
+
+if TYPE_CHECKING:
+    from adjoin import jax as jax
+    from adjoin import torch as torch
 
 __all__ = [
     "Active",
@@ -83,4 +88,14 @@ class CacheStats(NamedTuple):
 def cache_stats() -> CacheStats:
     """What this process has compiled, and how often it has been spared that."""
     compiled, memory, disk, bundle, code_bytes = _adjoin.cache_stats()
-    return CacheStats(compiled, memory + reused_plans(), disk, bundle, lowered(), code_bytes)
+    memory += reused_plans() + _adjoin.shortcuts_taken()
+    return CacheStats(compiled, memory, disk, bundle, lowered(), code_bytes)
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """`adjoin.torch` and `adjoin.jax` are imported when they are first used."""
+        if name not in ("jax", "torch"):
+            raise AttributeError(f"module 'adjoin' has no attribute '{name}'")
+        return importlib.import_module(f"adjoin.{name}")

@@ -26,10 +26,12 @@ from adjoin._objects import (
     is_float_array,
     is_frozen,
     is_tuple_class,
+    view_of,
 )
 from adjoin._runtime import batch
 from adjoin._runtime.cache import parameter_names
 from adjoin._runtime.call import Call, Recording, Shadows
+from adjoin._runtime.journal import journalled
 from adjoin._runtime.plans import DUPLICATED, NO_NEED, STRICT
 from adjoin._runtime.structures import Seeder, Zeros, leaves_of, pair_up
 from adjoin._transforms import check_callable, no_floats, title
@@ -81,6 +83,7 @@ class _Arguments:
         for made in self._made:  # A bound method or a closure may lead back to what they hold.
             self.zeros.copies = made.copies | self.zeros.copies
             self.zeros.functions += made.functions
+            self.zeros.opaque += made.opaque
         self.wanted = tuple(
             (index, NO_NEED if isinstance(given[index - 1], DuplicatedNoNeed) else DUPLICATED)
             for index in self.shadows
@@ -212,6 +215,7 @@ def _check_single(function: Any, result: type[Activity]) -> None:
         )
 
 
+@journalled
 def autodiff(
     mode: Mode, function: Callable[..., Any], *arguments: Any, strict: bool = False
 ) -> Any:
@@ -309,6 +313,7 @@ def autodiff_thunk(
                 f"({_listed(map(type, arguments))})"
             )
 
+    @journalled
     def forward(*arguments: Activity) -> tuple[Tape, Any, Any]:
         check_marks(arguments)
         given: _Arguments | _Batch
@@ -386,6 +391,7 @@ def _is_same_memory(a: Any, b: Any) -> bool:
     if is_tuple_class(type(b)):
         return type(a) is type(b) and len(a) == len(b) and all(map(_is_same_memory, a, b))
     if is_float_array(b):
+        a, b = view_of(a), view_of(b)
         alike = type(a) is np.ndarray and a.dtype == b.dtype
         return alike and _adjoin.describe(a) == _adjoin.describe(b)
     return a is b or not is_container(b)

@@ -9,14 +9,15 @@ import functools
 import importlib
 import json
 import os
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Final
 
 import _adjoin
 from adjoin import _matrices, _transforms
 from adjoin._errors import AdjoinError
+from adjoin._objects import home_of
 from adjoin._runtime import cache
+from adjoin._transformed import Transformed
 from adjoin._warm import store
 from adjoin._warm.entries import KEY_SIZE
 
@@ -77,19 +78,10 @@ def _items(name: str, example: Any) -> Iterator[Item]:
 def _recipe(function: Any) -> dict[str, Any]:
     """The transforms, from the innermost, and where the function under them can be imported."""
     transforms: list[tuple[str, dict[str, Any]]] = []
-    while (home := _home(function)) is None and (made := _transforms.origin_of(function)):
-        transform, function, options = made
+    while (home := home_of(function)) is None and isinstance(function, Transformed):
+        transform, function, options = function.origin
         transforms.insert(0, (transform, options))
     return {"home": home, "transforms": transforms}
-
-
-def _home(function: Any) -> tuple[str, str] | None:
-    module, path = getattr(function, "__module__", ""), getattr(function, "__qualname__", "")
-    try:
-        found = functools.reduce(getattr, path.split("."), sys.modules[module])
-    except (AttributeError, KeyError):
-        return None
-    return (module, path) if found is function else None
 
 
 class Bundle(Mapping[str, Function]):

@@ -8,13 +8,14 @@ import functools
 import operator
 from collections.abc import Callable, Sequence
 from types import MethodType
-from typing import Any, Generic, ParamSpec, TypeVar, cast
+from typing import Any, Generic, ParamSpec, SupportsIndex, TypeVar, cast
 
 import numpy as np
 
 from adjoin._objects import (
     blank,
     contents,
+    home_of,
     is_container,
     is_tuple_class,
     make_tuple,
@@ -43,6 +44,11 @@ class CustomFunction(Generic[P, R]):
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        """As a decorator it has taken its function's name, by which it is then found."""
+        home = home_of(self)
+        return home[1] if home else super().__reduce_ex__(protocol)
 
     def __repr__(self) -> str:
         return f"<adjoin.{type(self).__name__} {self.fun!r}>"

@@ -23,9 +23,11 @@ from adjoin._objects import (
     is_tuple_class,
     make_tuple,
     replace_contents,
+    view_of,
 )
 from adjoin._runtime import batch
 from adjoin._runtime.call import Call, Shadows
+from adjoin._runtime.journal import journalled
 from adjoin._runtime.plans import DISPOSABLE_SHADOWS, DUPLICATED, STRICT, Mode
 from adjoin._runtime.rerun import SavedState
 from adjoin._runtime.structures import Seeder, Zeros
@@ -138,7 +140,7 @@ class _Jacobian:
             self._saved.restore()
             return self._start()
         if not is_last:
-            self._saved = SavedState(self._call._inputs)
+            self._saved = SavedState(self._call.inputs)
         return self._call
 
     def _width(self, count: int, mode: Mode, flags: int) -> int:
@@ -243,6 +245,7 @@ def hessian(
     return _matrix(function, gradient, numbers, with_aux, bool(strict))
 
 
+@journalled
 def hvp(
     function: Function,
     args: Sequence[Any],
@@ -301,7 +304,8 @@ def _gradient(
 ) -> Function:
     """As `grad`, but only for the compiler, which it tells whether these arguments overlap."""
     held = list(_held(chosen))
-    apart = not any(map(is_container, held)) and _adjoin.are_apart([*filter(is_float_array, held)])
+    arrays = [view for each in held if is_float_array(each) and (view := view_of(each)) is not None]
+    apart = not any(map(is_container, held)) and _adjoin.are_apart(arrays)
 
     @functools.wraps(function, updated=())
     def gradient() -> None:

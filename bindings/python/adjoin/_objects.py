@@ -12,6 +12,7 @@ from types import MemberDescriptorType, SimpleNamespace
 from typing import Any, Final
 
 import numpy as np
+from numpy.typing import NDArray
 
 # Stands for a variable, an attribute or a key that has no value.
 MISSING: Final = type("Missing", (), {})()
@@ -31,7 +32,7 @@ def is_library(module_name: str) -> bool:
     """Whether a module's functions are known by name or refused, rather than compiled."""
     root = module_name.partition(".")[0]
     if root not in sys.stdlib_module_names:
-        return root in ("numpy", "scipy", "adjoin")
+        return root in ("numpy", "scipy", "numba", "adjoin")
     file = getattr(sys.modules.get(root), "__file__", None)
     return file is None or file.startswith(os.path.dirname(os.__file__))
 
@@ -50,6 +51,7 @@ def is_plain_class(cls: Any) -> bool:
         and cls.__new__ is object.__new__
         and cls.__getattribute__ is object.__getattribute__
         and not is_library(cls.__module__)
+        and not hasattr(cls, "__dlpack__")
     )
 
 
@@ -71,8 +73,44 @@ def is_container(value: object) -> bool:
     return cls is list or is_plain_class(cls)
 
 
+def view_of(value: Any) -> NDArray[Any] | None:
+    """An ndarray on the memory of an array or of a DLPack tensor, or None for anything else."""
+    if type(value) is np.ndarray:
+        return value
+    if isinstance(value, np.ndarray):  # Other subclasses give the operators meanings of their own.
+        return value.view(np.ndarray) if type(value) is np.memmap else None
+    try:
+        return np.from_dlpack(value) if hasattr(type(value), "__dlpack__") else None
+    except (BufferError, RuntimeError, TypeError, ValueError):
+        return None
+
+
+def is_native(array: NDArray[Any]) -> bool:
+    """Whether compiled code can use its memory as it lies."""
+    return array.flags.aligned and array.dtype.isnative
+
+
+def as_native(array: NDArray[Any]) -> NDArray[Any]:
+    """Itself, or else a copy that is aligned and in the processor's byte order."""
+    if is_native(array):
+        return array
+    copy = np.array(array, array.dtype.newbyteorder("="), order="C")
+    copy.flags.writeable = array.flags.writeable
+    return copy
+
+
 def is_float_array(value: object) -> bool:
-    return type(value) is np.ndarray and value.dtype.kind == "f"
+    return (array := view_of(value)) is not None and array.dtype.kind == "f"
+
+
+def home_of(function: Any) -> tuple[str, str] | None:
+    """The module and the path by which it can be imported."""
+    module, path = getattr(function, "__module__", ""), getattr(function, "__qualname__", "")
+    try:
+        found = functools.reduce(getattr, path.split("."), sys.modules[module])
+    except (AttributeError, KeyError):
+        return None
+    return (module, path) if found is function else None
 
 
 def sparse_members(value: Any) -> tuple[Any, ...] | None:

@@ -11,31 +11,22 @@ import numpy as np
 import _adjoin
 from adjoin._compiler.kinds import Gradient
 from adjoin._compiler.module import Ending
-from adjoin._compiler.scan import GRADIENT, PRIMAL_OF_JIT
+from adjoin._compiler.scan import GRADIENT, PRIMAL_OF_JIT, plain_function
 from adjoin._errors import ActivityError, ShadowError
-from adjoin._objects import FLOATS
+from adjoin._objects import FLOATS, view_of
 from adjoin._runtime.cache import parameter_names
 from adjoin._runtime.call import Call, Recording, Shadows
+from adjoin._runtime.journal import journalled
 from adjoin._runtime.plans import DISPOSABLE_SHADOWS, DUPLICATED, STRICT
 from adjoin._runtime.structures import Seeder, Zeros, copy_of, is_nonzero, leaves_of
+from adjoin._transformed import Transformed
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 
-Origin = tuple[str, Callable[..., Any], dict[str, Any]]  # a transform, its function, its options
-_ORIGIN = "_adjoin_origin"
-
-
 def made_by(transform: str, made: R, function: Callable[..., Any], **options: Any) -> R:
-    setattr(made, _ORIGIN, (transform, function, options))
-    return made
-
-
-def origin_of(function: object) -> Origin | None:
-    """How a transform made the function. A decorator's wrapper may have copied the attribute."""
-    is_ours = getattr(function, "__globals__", {}).get("__package__") == __package__
-    return getattr(function, _ORIGIN, None) if is_ours else None
+    return cast(R, Transformed(transform, cast(Callable[..., Any], made), function, options))
 
 
 def jit(function: Callable[P, R], *, strict: bool = False) -> Callable[P, R]:
@@ -143,7 +134,8 @@ def grad(
     strict: bool = False,
 ) -> Callable[..., Any]:
     """As `value_and_grad`, without the value. With `has_aux` the result is `(gradient, aux)`."""
-    both = value_and_grad(function, argnums, has_aux=has_aux, strict=strict)
+    made = cast(Transformed, value_and_grad(function, argnums, has_aux=has_aux, strict=strict))
+    both = made.general
 
     @functools.wraps(function, updated=())
     def differentiated(*args: Any, **kwargs: Any) -> Any:
@@ -152,7 +144,7 @@ def grad(
 
     kind = dataclasses.replace(getattr(both, GRADIENT)[0], with_value=False)
     setattr(differentiated, GRADIENT, (kind, (function,)))
-    return made_by("grad", differentiated, function, **vars(both)[_ORIGIN][2])
+    return made_by("grad", differentiated, function, **made.origin[2])
 
 
 class Pullback:
@@ -176,6 +168,7 @@ class Pullback:
             return copy_of(gradients) if retain else gradients
 
 
+@journalled
 def vjp(
     function: Callable[..., Any], *args: Any, has_aux: bool = False, strict: bool = False
 ) -> tuple[Any, ...]:
@@ -195,6 +188,7 @@ def vjp(
     return outcome if has_aux else outcome[:2]
 
 
+@journalled
 def jvp(
     function: Callable[..., Any],
     args: Sequence[Any],
@@ -268,13 +262,16 @@ def check_callable(function: object) -> None:
 def title(function: Any) -> str:
     """The function's name, and where it is defined."""
     name = getattr(function, "__name__", type(function).__name__)
-    code = getattr(getattr(function, PRIMAL_OF_JIT, function), "__code__", None)
+    code = getattr(plain_function(function), "__code__", None)
     return f"{name} ({code.co_filename}:{code.co_firstlineno})" if code else name
 
 
 def no_floats(function: Any, what: str, value: object) -> ActivityError:
     kind = f"an array of {value.dtype}" if isinstance(value, np.ndarray) else type(value).__name__
+    advice = "Pass floats, as `float(x)` or `x.astype(float)` gives, or hold it constant."
+    if hasattr(value, "__dlpack__") and view_of(value) is None:
+        advice = "Pass a tensor on the CPU that needs no gradient, or see adjoin.torch and adjoin.jax."
     return ActivityError(
         f"cannot differentiate {title(function)} with respect to {what}, which is {kind} and holds "
-        "no float32 or float64 that Adjoin can see. Pass floats, or hold it constant."
+        f"no float32 or float64 that Adjoin can see. {advice}"
     )

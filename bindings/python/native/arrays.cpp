@@ -16,6 +16,9 @@
 namespace adjoin::python {
 namespace {
 
+// NumPy keeps free blocks of up to this many bytes, and at such a size alignment gains nothing.
+constexpr std::size_t small_array = 512;
+
 enum class Unit : std::uint8_t { none, first, last };
 
 PyArrayObject* as_array(nb::handle object) {
@@ -62,15 +65,6 @@ std::pair<std::intptr_t, std::intptr_t> extent(PyArrayObject* array) {
     (reach < 0 ? low : high) += reach;
   }
   return {low, high};
-}
-
-bool are_apart(const nb::list& arrays) {
-  std::vector<std::pair<std::intptr_t, std::intptr_t>> extents;
-  extents.reserve(arrays.size());
-  for (const nb::handle array : arrays) extents.push_back(extent(as_array(array)));
-  std::ranges::sort(extents);
-  const auto meet = [](const auto& a, const auto& b) { return b.first < a.second; };
-  return std::ranges::adjacent_find(extents, meet) == extents.end();
 }
 
 nb::object wrap(PyArray_Descr* dtype, int rank, const npy_intp* shape, const npy_intp* strides,
@@ -156,17 +150,6 @@ Blocks& blocks() {
   return only;
 }
 
-nb::object zeros_like(nb::handle object) {
-  PyArrayObject* array = as_array(object);
-  const auto bytes = static_cast<std::size_t>(PyArray_NBYTES(array));
-  void* data = blocks().take(bytes);
-  const nb::capsule base(data, [](void* block) noexcept { blocks().give_back(block); });
-  std::memset(data, 0, bytes);
-  const int order = unit_axis(array) == Unit::first ? NPY_ARRAY_F_CONTIGUOUS : 0;
-  return wrap(PyArray_DESCR(array), PyArray_NDIM(array), PyArray_DIMS(array), nullptr, data,
-              order | NPY_ARRAY_WRITEABLE, base);
-}
-
 }  // namespace
 
 void describe_array(nb::handle object, std::size_t rank, std::int64_t* words) {
@@ -180,11 +163,43 @@ void describe_array(nb::handle object, std::size_t rank, std::int64_t* words) {
   }
 }
 
+std::int64_t kind_of(PyObject* object) {
+  return PyArray_CheckExact(object) ? classify(object) : -1;
+}
+
+bool are_apart(std::span<PyObject* const> arrays) {
+  std::vector<std::pair<std::intptr_t, std::intptr_t>> extents;
+  extents.reserve(arrays.size());
+  for (PyObject* array : arrays) extents.push_back(extent(as_array(array)));
+  std::ranges::sort(extents);
+  const auto meet = [](const auto& a, const auto& b) { return b.first < a.second; };
+  return std::ranges::adjacent_find(extents, meet) == extents.end();
+}
+
+nb::object zeros_like(nb::handle object) {
+  PyArrayObject* array = as_array(object);
+  const auto bytes = static_cast<std::size_t>(PyArray_NBYTES(array));
+  const int order = unit_axis(array) == Unit::first ? NPY_ARRAY_F_CONTIGUOUS : 0;
+  if (bytes <= small_array) {
+    nb::object zeros = wrap(PyArray_DESCR(array), PyArray_NDIM(array), PyArray_DIMS(array), nullptr,
+                            nullptr, order, {});
+    std::memset(PyArray_DATA(as_array(zeros)), 0, bytes);
+    return zeros;
+  }
+  void* data = blocks().take(bytes);
+  const nb::capsule base(data, [](void* block) noexcept { blocks().give_back(block); });
+  std::memset(data, 0, bytes);
+  return wrap(PyArray_DESCR(array), PyArray_NDIM(array), PyArray_DIMS(array), nullptr, data,
+              order | NPY_ARRAY_WRITEABLE, base);
+}
+
 void define_arrays(nb::module_& module) {
   if (PyArray_ImportNumPyAPI() != 0) throw nb::python_error();
   module.def("classify", classify);
   module.def("describe", describe);
-  module.def("are_apart", are_apart);
+  module.def("are_apart", [](const nb::list& arrays) {
+    return are_apart({PySequence_Fast_ITEMS(arrays.ptr()), arrays.size()});
+  });
   module.def("view", view);
   module.def("zeros_like", zeros_like);
 }

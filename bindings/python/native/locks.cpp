@@ -17,6 +17,13 @@ constexpr milliseconds slow_gil{1};
 constexpr milliseconds lease_length{20};
 const std::thread::id nobody;
 
+// condition_variable::wait would need a newer libstdc++ than manylinux_2_34 allows.
+template <class Test>
+void wait(std::condition_variable& changed, std::unique_lock<std::mutex>& guard, const Test& test) {
+  while (!changed.wait_for(guard, std::chrono::hours(1), test)) {
+  }
+}
+
 }  // namespace
 
 Locks::Locks(nb::handle locks)
@@ -48,7 +55,7 @@ bool Locks::try_lock(void* lock, bool patient, bool& taken) {
   if (patient) {
     gate.changed.wait_for(guard, patience, is_open);
   } else {  // A lease on its way out is no reason to fail.
-    gate.changed.wait(guard, [&] { return gate.holder != nobody || is_open(); });
+    wait(gate.changed, guard, [&] { return gate.holder != nobody || is_open(); });
   }
   taken = is_open();
   if (!taken) return true;
@@ -126,7 +133,7 @@ void Locks::hold_lease(Gate& gate, bool patient, std::promise<Answer> answer) {
   {
     std::unique_lock guard(gate.mutex);
     gate.cover = Cover::expired_lease;
-    gate.changed.wait(guard, [&] { return gate.holder == nobody; });
+    wait(gate.changed, guard, [&] { return gate.holder == nobody; });
   }
   call(release_.ptr(), &gate.lock, 1);
   cover(Cover::none);

@@ -12,6 +12,7 @@
 #include "arrays.h"
 #include "blas.h"
 #include "cache.h"
+#include "dispatcher.h"
 #include "session.h"
 #include "thunk.h"
 
@@ -109,6 +110,7 @@ void define(nb::module_& module) {
   define_failure(module);
   define_arrays(module);
   define_cache(module);
+  define_dispatcher(module);
   nb::class_<Method>(module, "Method").def_static("create", create_method);
   const nb::class_<Tape> tape(module, "Tape");
   nb::class_<Owner>(module, "Owner").def_static("retain", retain);
@@ -121,7 +123,8 @@ void define(nb::module_& module) {
   nb::class_<Thunk>(module, "Thunk")
       .def(nb::init<const Method&, int, std::uint32_t, std::size_t, Numbers, Numbers, Formats,
                     Formats>())
-      .def("call", &Thunk::call, nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none());
+      .def("call", &Thunk::call, nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(),
+           nb::arg().none());
   module.def("bind_function", bind_function);
   module.def("read", read);
   module.def("write", write);

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "blas.h"
+#include "interpreter.h"
 #include "locks.h"
 
 namespace adjoin::python {
@@ -60,6 +61,7 @@ adjoin_session* create_session() {
   hooks.safepoint = safepoint;
   hooks.try_lock = try_lock;
   hooks.unlock = unlock;
+  hooks.call = call_interpreter;
   adjoin_session_options options{};
   options.size = sizeof options;
   options.hooks = &hooks;
@@ -69,6 +71,7 @@ adjoin_session* create_session() {
   const adjoin_status status = adjoin_session_create(&options, &created, &error);
   raise_unless_ok(status, error);
   bind_blas(created);
+  bind_fetch(created);
   return created;
 }
 

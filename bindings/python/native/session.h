@@ -49,7 +49,8 @@ void note_main_thread();
 // signal handlers, so that Ctrl-C stops a long loop. Every task of the call shares it.
 class Unlocked {
  public:
-  explicit Unlocked(Locks* locks = nullptr) : thread_(PyEval_SaveThread()), locks_(locks) {}
+  explicit Unlocked(Locks* locks = nullptr, PyObject* interpreter = nullptr)
+      : thread_(PyEval_SaveThread()), locks_(locks), interpreter_(interpreter) {}
   ~Unlocked() { lock(); }
   Unlocked(const Unlocked&) = delete;
   Unlocked(Unlocked&&) = delete;
@@ -60,12 +61,14 @@ class Unlocked {
   bool run_signal_handlers();
 
   [[nodiscard]] Locks* locks() const { return locks_; }
+  [[nodiscard]] PyObject* interpreter() const { return interpreter_; }
 
  private:
   void lock();
 
   PyThreadState* thread_;
   Locks* locks_;
+  PyObject* interpreter_;
   unsigned long caller_ = PyThread_get_thread_ident();
   std::chrono::steady_clock::time_point next_check_;
   bool interrupted_ = false;

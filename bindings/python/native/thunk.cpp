@@ -131,9 +131,8 @@ void Thunk::add_slots(const std::vector<std::string>& formats) {
   }
 }
 
-nb::list Thunk::call(const nb::list& arguments, const Heap* heap, std::uint64_t flags,
-                     nb::handle locks) const {
-  if (arguments.size() != argument_count_) throw nb::type_error("wrong number of arguments");
+void Thunk::run(std::span<PyObject* const> arguments, const Surroundings& around,
+                std::span<nb::object> results) const {
   std::array<std::byte, 2048> usual_frame;  // NOLINT(*-member-init): the vectors initialise it.
   std::pmr::monotonic_buffer_resource memory(usual_frame.data(), usual_frame.size());
   std::pmr::vector<std::int64_t> words(words_, &memory);
@@ -145,28 +144,41 @@ nb::list Thunk::call(const nb::list& arguments, const Heap* heap, std::uint64_t 
 
   adjoin_error* error = nullptr;
   adjoin_status status = ADJOIN_OK;
-  std::optional<Locks> given;
-  if (!locks.is_none() && nb::len(locks) != 0) given.emplace(locks);
+  Locks* const locks = around.locks;
   {
-    Unlocked unlocked(given ? &*given : nullptr);
+    Unlocked unlocked(locks, around.interpreter);
     adjoin_call call{};
     call.size = sizeof call;
-    call.flags = flags;
+    call.flags = around.flags;
     call.host = &unlocked;
-    call.heap = heap == nullptr ? nullptr : heap->handle.get();
-    status =
-        adjoin_thunk_call(handle_.get(), &call, values.data(), argument_count_,
-                          values.data() + argument_count_, slots_.size() - argument_count_, &error);
-    if (given) given->finish();
+    call.heap = around.heap == nullptr ? nullptr : around.heap->handle.get();
+    status = adjoin_thunk_call(handle_.get(), &call, values.data(), argument_count_,
+                               values.data() + argument_count_, result_count(), &error);
+    if (locks != nullptr) locks->finish();
   }
-  if (given && status != ADJOIN_OK) given->restore_exception();
-  raise_unless_ok(status, error, given ? given->misuse() : nullptr);
+  if (locks != nullptr && status != ADJOIN_OK) locks->restore_exception();
+  raise_unless_ok(status, error, locks != nullptr ? locks->misuse() : nullptr);
 
-  nb::list results;
   for (std::size_t i = argument_count_; i < slots_.size(); ++i) {
-    results.append(unpack(slots_[i], &words[slots_[i].offset]));
+    results[i - argument_count_] = unpack(slots_[i], &words[slots_[i].offset]);
   }
-  return results;
+}
+
+nb::list Thunk::call(const nb::list& arguments, const Heap* heap, std::uint64_t flags,
+                     nb::handle locks, nb::handle interpreter) const {
+  if (arguments.size() != argument_count_) throw nb::type_error("wrong number of arguments");
+  std::optional<Locks> given;
+  if (!locks.is_none() && nb::len(locks) != 0) given.emplace(locks);
+  std::vector<nb::object> results(result_count());
+  run({PySequence_Fast_ITEMS(arguments.ptr()), argument_count_},
+      {.heap = heap,
+       .flags = flags,
+       .locks = given ? &*given : nullptr,
+       .interpreter = interpreter.is_none() ? nullptr : interpreter.ptr()},
+      results);
+  nb::list listed;
+  for (const nb::object& result : results) listed.append(result);
+  return listed;
 }
 
 }  // namespace adjoin::python

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -35,8 +36,23 @@ class Thunk {
         const std::vector<int>& activities, const std::vector<int>& result_activities,
         const std::vector<std::string>& arguments, const std::vector<std::string>& results);
 
+  // What a call has besides its arguments.
+  struct Surroundings {
+    const Heap* heap = nullptr;
+    std::uint64_t flags = 0;
+    Locks* locks = nullptr;
+    PyObject* interpreter = nullptr;
+  };
+
+  // The spans have the lengths of the constructor's lists.
+  void run(std::span<PyObject* const> arguments, const Surroundings& around,
+           std::span<nb::object> results) const;
+
   [[nodiscard]] nb::list call(const nb::list& arguments, const Heap* heap, std::uint64_t flags,
-                              nb::handle locks) const;
+                              nb::handle locks, nb::handle interpreter) const;
+
+  [[nodiscard]] std::size_t argument_count() const { return argument_count_; }
+  [[nodiscard]] std::size_t result_count() const { return slots_.size() - argument_count_; }
 
   [[nodiscard]] const adjoin_thunk* handle() const { return handle_.get(); }
 

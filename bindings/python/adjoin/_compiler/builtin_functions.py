@@ -25,7 +25,7 @@ from adjoin._compiler.objects import class_of
 from adjoin._compiler.places import IsSubclass, Role
 from adjoin._compiler.ranges import check_step
 from adjoin._compiler.tuples import is_tuple
-from adjoin._compiler.types import NONE, UNBOUND, Record, Scalar, Static, Struct, Text
+from adjoin._compiler.types import NONE, UNBOUND, Foreign, Record, Scalar, Static, Struct, Text
 from adjoin._compiler.values import Value, number, static
 from adjoin._objects import is_library
 
@@ -194,6 +194,8 @@ def _attribute_name(f: Frame, name: Value) -> str:
 def _hasattr(f: Frame, value: Value, name: Value, /) -> Value:
     attribute = _attribute_name(f, name)
     _observe_class(f, value)
+    if isinstance(value.type, Foreign):
+        return f.interpret(f"hasattr of a {value.type.name}", hasattr, value, name)
     if objects.is_computed(f, value, attribute):
         return f.inline(prelude.has_attribute, value, name)
     if hasattr(class_of(value.type), attribute) and not isinstance(value.type, Record):
@@ -206,6 +208,8 @@ def _hasattr(f: Frame, value: Value, name: Value, /) -> Value:
 def _getattr(f: Frame, value: Value, name: Value, default: Value | None = None, /) -> Value:
     if default is None:
         return objects.get_attribute(f, value, _attribute_name(f, name))
+    if isinstance(value.type, Foreign):
+        return f.interpret(f"getattr of a {value.type.name}", getattr, value, name, default)
     if objects.is_computed(f, value, _attribute_name(f, name)):
         return f.inline(prelude.attribute_or, value, name, default)
     found = objects.find_attribute(f, value, _attribute_name(f, name))

@@ -5,7 +5,7 @@ reads, itself or through others, follow its own parameters.
 """
 
 import ast
-import contextlib
+import functools
 import inspect
 from collections.abc import Callable, Sequence
 from types import MethodType
@@ -16,25 +16,27 @@ from adjoin._compiler import (
     custom,
     exceptions,
     foreign,
+    interpreted,
     names,
+    numba_functions,
     numpy_calls,
     objects,
     prelude,
     statements,
 )
 from adjoin._compiler.arguments import bind
-from adjoin._compiler.code import Code, Diverged, Lines, identifier
+from adjoin._compiler.code import Code, Diverged, Lines, Refused, identifier
 from adjoin._compiler.control import NO_VALUE, NOTHING, Block, all_cases, cases, join_types
 from adjoin._compiler.conversions import convert
 from adjoin._compiler.frame import Frame, Location
 from adjoin._compiler.intrinsics import FUNCTIONS, METHODS, Intrinsic
-from adjoin._compiler.kinds import BuiltinMethod, CFunction, Closure, Custom, Gradient, Partial
+from adjoin._compiler.kinds import BuiltinMethod, CFunction, Closure, Custom, Deferred, Gradient, Partial
 from adjoin._compiler.lattice import generalise
 from adjoin._compiler.places import Default
 from adjoin._compiler.program import Instance, is_cell
 from adjoin._compiler.scopes import Scope, scope_of
 from adjoin._compiler.types import NEVER, Foreign, Function, Static, Struct, Type
-from adjoin._compiler.values import Value, zero
+from adjoin._compiler.values import Value, static, zero
 from adjoin._objects import is_plain_class, is_tuple_class
 
 _MOST_NESTED_INSTANCES: Final = 40
@@ -47,7 +49,47 @@ class FunctionFrame(Frame):
     def call(
         self, callee: Value, arguments: Sequence[Value], keywords: dict[str, Value] | None = None
     ) -> Value:
-        return cases(self, callee, lambda one: _call(self, one, arguments, keywords or {}))
+        return cases(self, callee, lambda one: _try_call(self, one, arguments, keywords or {}))
+
+    def interpret(self, what: str, function: Callable[..., object], *arguments: Value) -> Value:
+        def refuse() -> NoReturn:
+            self.refuse(what, "Only the interpreter can look into that.")
+
+        return _or_interpret(self, refuse, static(function), arguments, {})
+
+
+def _try_call(
+    f: Frame, callee: Value, arguments: Sequence[Value], keywords: dict[str, Value]
+) -> Value:
+    compiled = functools.partial(_call, f, callee, arguments, keywords)
+    type_ = callee.type
+    is_known = isinstance(type_, Static) and id(type_.value) in FUNCTIONS
+    kind = type_.kind if isinstance(type_, Struct) else None
+    is_whole = isinstance(type_, Static | Foreign | Function) or isinstance(kind, Deferred)
+    # What the prelude cannot do is left to the interpreter as the whole of the user's call.
+    if not is_whole or f.instance.name == "@entry" or (is_known and f.root is None):
+        return compiled()
+    return _or_interpret(f, compiled, callee, arguments, keywords)
+
+
+def _or_interpret(
+    f: Frame,
+    compiled: Callable[[], Value],
+    callee: Value,
+    arguments: Sequence[Value],
+    keywords: dict[str, Value],
+) -> Value:
+    """The compiled call, unless that is sure to be refused and the interpreter can make it."""
+    mark, variables = f.code.mark(), f.variables.copy()
+    try:
+        return compiled()
+    except Refused as error:
+        refused = error
+    if not interpreted.can_make(f, [callee, *arguments, *keywords.values()]):
+        raise refused
+    f.code.retract(mark)
+    f.variables = variables
+    return interpreted.call(f, callee, arguments, keywords, refused)
 
 
 def _call(f: Frame, callee: Value, arguments: Sequence[Value], keywords: dict[str, Value]) -> Value:
@@ -74,6 +116,10 @@ def _call(f: Frame, callee: Value, arguments: Sequence[Value], keywords: dict[st
         if isinstance(kind, Gradient):
             differentiate = METHODS[Gradient, "__call__"].handler
             return cast(Value, differentiate(f, kind, parts[0], arguments, keywords))
+        if isinstance(kind, Deferred) and kind.function is getattr:
+            owner = parts[0].type
+            name = getattr(owner.value, "__name__", "") if isinstance(owner, Static) else owner.name
+            _refuse_call(f, f"{name}.{getattr(parts[1].type, 'only', '')}")
         if isinstance(kind, Partial):
             end = len(parts) - len(kind.keywords)
             given = dict(zip(kind.keywords, parts[end:], strict=True))
@@ -101,6 +147,8 @@ def _call_static(
         numpy_calls.load_prelude()  # The program may just have imported SciPy.
     if known := FUNCTIONS.get(id(function)):
         return _call_intrinsic(f, name, known, arguments, keywords)
+    if numba_functions.is_prange(function):
+        return numba_functions.call_prange(f, arguments)
     if module == prelude.__name__ or str(module).startswith(numpy_calls.PRELUDE):
         return _inline(f, function, arguments, keywords)
     if exceptions.is_exception_class(function):
@@ -160,7 +208,8 @@ def _scope(f: Frame, code: Any, namespace: dict[str, Any]) -> Scope:
         f.refuse(
             f"{code.co_qualname}, defined at {code.co_filename}:{code.co_firstlineno}",
             "Its source cannot be found, or is no longer what Python compiled. Define it in a "
-            "file, and import or run that file again after editing it.",
+            "file, a notebook or `python -c`, rather than by `exec` or through a pipe, and import "
+            "or run a file again after editing it.",
         )
     return scope
 
@@ -225,6 +274,9 @@ def _call_instance(f: Frame, scope: Scope, root: Function, given: dict[str, Valu
     if instance.returns.size:
         return f.emit(instance.returns, call)
     f.line(call)
+    if instance.refused is not None:
+        f.line("unreachable")
+        raise Refused(instance.refused.message, instance.refused.positions + f.position)
     return f.code.exit("unreachable") if instance.returns is NEVER else zero(instance.returns)
 
 
@@ -258,13 +310,17 @@ def _compile(f: Frame, scope: Scope, root: Function, types: dict[str, Type]) -> 
     assumed = instance.returns, len(instance.places), len(instance.resizes)
     instance.text = ""
     program.open_instances[scope] += 1
-    with contextlib.suppress(Diverged):
+    try:
         for name in sorted(scope.cells):
             names.new_cell(f, name)
         f.run(scope.node.body)
         returns.jump()
+    except Diverged as end:
+        instance.refused = end if isinstance(end, Refused) else None
     program.open_instances[scope] -= 1
     instance.returns = returns.close(instance.returns)
+    if instance.returns is not NEVER:
+        instance.refused = None
     instance.resizes.update(f.code.resized)
     found = instance.returns, len(instance.places), len(instance.resizes)
     program.changed |= instance.recursive and found != assumed

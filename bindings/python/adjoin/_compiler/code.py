@@ -32,6 +32,13 @@ class Diverged(Exception):
     """Control cannot go on from here. The current region has been ended by an exit."""
 
 
+class Refused(Diverged):
+    """The exit is an `unsupported`. `positions` go from there outward."""
+
+    def __init__(self, message: str, positions: tuple[tuple[str, int, int], ...]) -> None:
+        self.message, self.positions = message, positions
+
+
 def quote(text: str) -> str:
     escaped = text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
     return '"' + escaped.replace("\0", " ").encode(errors="replace").decode() + '"'

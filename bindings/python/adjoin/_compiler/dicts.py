@@ -112,7 +112,7 @@ def set_item(f: Frame, table: Value, key: Value, value: Value) -> None:
     if options is None:
         f.program.uses_outside_strings = True
         options = frozenset({*f.program.scan.strings, *f.program.strings})
-    _for_key(f, key, sorted(options), put, lambda: f.code.exit("unreachable"))
+    _for_key(f, key, sorted(options), put, unknown)
 
 
 def _note_order(f: Frame, table: Value, name: str) -> None:

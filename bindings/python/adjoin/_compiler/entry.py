@@ -16,7 +16,7 @@ from adjoin._compiler.code import Code, Diverged
 from adjoin._compiler.control import cases
 from adjoin._compiler.conversions import cast, flatten
 from adjoin._compiler.frame import Frame, GaveUp, Location
-from adjoin._compiler.module import Basis, Ending, Module
+from adjoin._compiler.module import Basis, Ending, Lessons, Module
 from adjoin._compiler.program import Instance, Options, Program, Restart
 from adjoin._compiler.scan import Scan
 from adjoin._compiler.scopes import scope_of
@@ -35,6 +35,7 @@ def compile_program(
     keywords: Sequence[str],
     ending: Ending,
     strided: bool,
+    lessons: Lessons,
 ) -> tuple[Module, Basis]:
     """`inputs` is the function and then its arguments, the last of which `keywords` names."""
     options = Options()
@@ -42,7 +43,7 @@ def compile_program(
     with _deep_recursion(), _no_collections():
         while True:
             try:
-                program = Program(Scan(strided), options)
+                program = Program(Scan(strided), options, lessons)
                 return _attempt(program, inputs, names, keywords, ending)
             except Restart as restart:
                 options = restart.options
@@ -83,6 +84,7 @@ def _attempt(
     location = _definition(program.scan)
     for _ in range(_MOST_PASSES):
         program.changed = False
+        program.sites.clear()
         for instance in program.instances.values():
             instance.text = None
         f = FunctionFrame(program, Instance("@entry"), Code(), location)
@@ -95,7 +97,7 @@ def _attempt(
             basis = Basis(
                 [*program.lookups.values()], frozenset(program.scan.facts), program.caveat
             )
-            return Module(text, program.manifest(), layout_names, results), basis
+            return Module(text, program.manifest(text), layout_names, results), basis
     raise GaveUp(
         "cannot compile this function: its types keep growing\nNest tuples less.", location
     )

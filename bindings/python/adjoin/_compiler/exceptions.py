@@ -43,7 +43,12 @@ def defer(
 ) -> Value:
     keywords = keywords or {}
     made = f.struct(Deferred(function, cls, tuple(keywords)), [*arguments, *keywords.values()])
-    return _quotable(f, made) if cls is str else made
+    if cls is not str:
+        return made
+    quotes_memory = any(isinstance(leaf, Array | Record) for leaf, _ in made.type.leaves)
+    if quotes_memory and not f.is_raising and f.root is not None:
+        return f.interpret("this string", str, made)
+    return _quotable(f, made)
 
 
 def _quotable(f: Frame, value: Value) -> Value:

@@ -9,9 +9,9 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn, Protocol
 
-from adjoin._compiler.code import Code, Lines, quote
+from adjoin._compiler.code import Code, Lines, Refused, quote
 from adjoin._compiler.kinds import Caught
-from adjoin._compiler.module import Raise
+from adjoin._compiler.module import Position, Raise
 from adjoin._compiler.places import Place
 from adjoin._compiler.program import Instance, Program
 from adjoin._compiler.scopes import Scope
@@ -36,7 +36,7 @@ class Target(Protocol):
 class Frame(abc.ABC):
     """A function of the user's, or one of the prelude that is being inlined into it.
 
-    Any operation may turn out to be a call or to hold statements. The two abstract methods are the
+    Any operation may turn out to be a call or to hold statements. The abstract methods are the
     way back up to those, so that the modules of the compiler need not import each other in a ring.
     """
 
@@ -52,6 +52,8 @@ class Frame(abc.ABC):
         self.op, self.line = code.op, code.line
         self.location = at  # in the user's code, even while the prelude is inlined
         self.node: ast.AST | None = None
+        self.discarded: ast.AST | None = None  # the latest expression that was a whole statement
+        self.is_raising = False  # within `raise`, or the message of an `assert`
         self.site: Hashable = None  # the calls into the prelude that led here
         self.key: Hashable = instance.name  # the same in every pass
         self.variables: dict[str, Value] = {}
@@ -72,6 +74,10 @@ class Frame(abc.ABC):
 
     @abc.abstractmethod
     def run(self, body: Sequence[ast.stmt]) -> None: ...
+
+    @abc.abstractmethod
+    def interpret(self, what: str, function: Callable[..., object], *arguments: Value) -> Value:
+        """Has the interpreter call a library's function. `what` names the operation in errors."""
 
     def inline(self, function: Callable[..., object], *arguments: Value) -> Value:
         """Calls a function of the prelude."""
@@ -157,7 +163,14 @@ class Frame(abc.ABC):
         """Raises UnsupportedError at run time."""
         self._note_span(UnsupportedError)
         message = f"cannot compile {what}\n{advice}"
-        self.code.exit(f"unsupported {quote(message)}{self.at}")
+        self.line(f"unsupported {quote(message)}{self.at}")
+        raise Refused(message, self.position)
+
+    @property
+    def position(self) -> tuple[Position, ...]:
+        """Empty if there is no location."""
+        where = self.location
+        return ((where.file, where.node.lineno, where.node.col_offset + 1),) if where else ()
 
     def give_up(self, why: str, advice: str) -> NoReturn:
         """Stops compiling, where going on might never end."""

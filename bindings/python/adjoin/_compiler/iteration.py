@@ -1,8 +1,11 @@
 """Whatever can be looped over is seen as a count, and a way to get the item at each position."""
 
+import collections
 import functools
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Final
 
 from adjoin._compiler import arrays, dicts, lists, numbers, objects, operators, tuples
 from adjoin._compiler.conversions import cast
@@ -11,6 +14,11 @@ from adjoin._compiler.kinds import DictView, ParallelRange
 from adjoin._compiler.ranges import position, span_of
 from adjoin._compiler.types import INT, NONE, Array, Foreign, Scalar, Struct, Type
 from adjoin._compiler.values import Value, number
+
+_FINITE_ITERATORS: Final = (
+    *(itertools.combinations, itertools.combinations_with_replacement),
+    *(itertools.permutations, itertools.product),
+)
 
 
 @dataclass(frozen=True)
@@ -35,11 +43,22 @@ def items_of(f: Frame, iterable: Value) -> Items:
     if isinstance(type_, Struct) and (found := _struct_items(f, type_, f.parts(iterable))):
         return found
     if isinstance(type_, Foreign):
-        objects.refuse_foreign(f, iterable)
+        return _foreign_items(f, iterable, type_.cls)
     if isinstance(type_, Scalar | Array) or type_ is NONE:
         f.fail(TypeError, f"'{type_.name}' object is not iterable")
     return f.refuse(
         f"a loop over a {type_.name}", "Loop over a range, an array, a tuple, a list or a dict."
+    )
+
+
+def _foreign_items(f: Frame, iterable: Value, cls: type) -> Items:
+    """An iterator may be endless, or have effects at each step, so it cannot be listed first."""
+    if not hasattr(cls, "__len__") and cls not in _FINITE_ITERATORS:
+        objects.refuse_foreign(f, iterable)
+    what = f"a loop over a {iterable.type.name}"
+    items = f.interpret(what, collections.UserList, iterable)
+    return Items(
+        lambda: operators.length(f, items), lambda i: operators.get_item(f, items, Value(INT, i))
     )
 
 

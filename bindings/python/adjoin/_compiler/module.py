@@ -12,7 +12,7 @@ from typing import Any, Final, NamedTuple
 from adjoin._compiler.lattice import Policy, join
 from adjoin._compiler.places import Place, Quotes
 from adjoin._compiler.scan import Fact
-from adjoin._compiler.types import NEVER, TAG, UNBOUND, Record, Type
+from adjoin._compiler.types import NEVER, TAG, UNBOUND, Array, Foreign, Record, Scalar, Type
 
 # The errors that the IR's own operations fail with.
 CORE_ERRORS: Final = {1: IndexError, 2: OverflowError, 3: ZeroDivisionError, 4: ValueError}
@@ -33,6 +33,43 @@ class Raise:
     recipe: Type | None = None
     code: int = field(default=0, compare=False)
     first_quote: int = field(default=0, compare=False)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a call in the interpreter did. A list of numbers comes as a struct around an array."""
+
+    result: Type
+    written: tuple[int, ...] = ()  # the arrays that it changed, among the leaves that it was given
+    raises: bool = False  # `result`, rather than returning it
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether floats may have come back."""
+        held = [t.element if isinstance(t, Array) else t for t, _ in self.result.leaves]
+        may_hold = (isinstance(t, Foreign) or (isinstance(t, Scalar) and t.is_float) for t in held)
+        return bool(self.written) or (any(may_hold) and not self.raises)
+
+
+Lessons = dict[Hashable, tuple[Outcome, ...]]
+Position = tuple[str, int, int]  # file, line and column
+
+
+@dataclass(frozen=True)
+class Site:
+    """A call that is left to the interpreter."""
+
+    call: Type  # a `functools.partial` of the callee and all its arguments
+    outcomes: tuple[Outcome, ...]  # that it is compiled for
+    lesson: Hashable  # under which those are kept
+    is_certain: bool  # unless it raises, it has the first
+    is_discarded: bool
+    refusal: str  # why it is not compiled,
+    inner: tuple[Position, ...]  # and where, from there outward, if that is inside the callee
+
+    @property
+    def what(self) -> str:
+        return self.refusal.partition("\n")[0].removeprefix("cannot compile ")
 
 
 @dataclass
@@ -68,6 +105,10 @@ class Manifest:
     stores: bool
     uses_outside_strings: bool
     has_reverse_rules: bool  # which forward mode would pass over
+    sites: tuple[Site, ...]
+    lessons: Lessons
+    has_try: bool
+    is_parallel: bool
     # Filled by the runtime: each field with its type and offset, and the record's size.
     offsets: dict[Record, tuple[list[tuple[Any, Type, int]], int]] = field(default_factory=dict)
 

@@ -4,8 +4,9 @@ import ctypes
 import dataclasses
 import enum
 import functools
+import inspect
 from collections.abc import Sequence
-from types import FunctionType, MemberDescriptorType, MethodType, ModuleType, WrapperDescriptorType
+from types import BuiltinMethodType, FunctionType, MemberDescriptorType, MethodType, ModuleType, WrapperDescriptorType
 from typing import NoReturn
 
 import numpy as np
@@ -39,6 +40,7 @@ from adjoin._objects import (
     is_plain_class,
     is_tuple_class,
 )
+from adjoin._threads import LOCK, RLOCK
 
 
 def class_of(type_: Type) -> type:
@@ -142,6 +144,8 @@ def find_attribute(f: Frame, value: Value, name: str) -> Value:
     if isinstance(type_, Struct) and type_.kind is super:
         start, receiver = f.parts(value)
         return _inherited(f, start, receiver, name)
+    if isinstance(type_, Foreign) and cls not in (LOCK, RLOCK):
+        return _library_attribute(f, value, name, inspect.isroutine(getattr(cls, name, None)))
     if bound := builtin_method(f, value, name):
         return f.call(bound, []) if METHODS[cls, name].is_property else bound
     if isinstance(type_, Struct) and is_instance(value):
@@ -153,8 +157,8 @@ def find_attribute(f: Frame, value: Value, name: str) -> Value:
         return _instance_attribute(f, value, name)
     if (found := _builtin_attribute(f, value, name)) is not None:
         return found
-    if isinstance(type_, Foreign):
-        refuse_foreign(f, value)
+    if cls is str and inspect.isroutine(getattr(cls, name, None)):
+        return _library_attribute(f, value, name, is_method=True)
     if isinstance(type_, Array) and hasattr(cls, name):
         f.refuse(f"the attribute `{name}` of an array", "See docs/numpy.md for what is known.")
     if hasattr(cls, name) or cls is FunctionType or issubclass(cls, BaseException):
@@ -162,6 +166,14 @@ def find_attribute(f: Frame, value: Value, name: str) -> Value:
             f"the attribute `{name}` of a {type_.name}", "See docs/python.md for what is known."
         )
     return NO_VALUE
+
+
+def _library_attribute(f: Frame, owner: Value, name: str, is_method: bool) -> Value:
+    """The interpreter finds it. A method is left until it is called, which saves a visit."""
+    if is_method:
+        return exceptions.defer(f, getattr, BuiltinMethodType, [owner, f.string(name)])
+    what = f"the attribute `{name}` of a {owner.type.name}"
+    return f.interpret(what, getattr, owner, f.string(name))
 
 
 def _is_member(f: Frame, cls: type, name: str) -> bool:
@@ -173,7 +185,7 @@ def refuse_foreign(f: Frame, value: Value) -> NoReturn:
     f.refuse(
         f"the use of a {value.type.name}",
         "Compiled code can pass it on, but not look into it. Before the call, turn it into "
-        "numbers, aligned arrays in the native byte order, tuples, lists, dicts or plain objects.",
+        "numbers, arrays, tuples, lists, dicts or plain objects.",
     )
 
 
@@ -250,6 +262,8 @@ def _static_attribute(f: Frame, owner: object, name: str) -> Value:
         return names.constant(f, value)
     if isinstance(value, WrapperDescriptorType):
         return static(value)
+    if inspect.isroutine(value):
+        return _library_attribute(f, static(owner), name, is_method=True)
     title = getattr(owner, "__name__", type(owner).__name__)
     return f.refuse(f"the use of {title}.{name}", "See docs/python.md for what is known.")
 
@@ -270,6 +284,9 @@ def set_attribute(f: Frame, owner: Value, name: str, value: Value) -> None:
         names.write_outside(f, Global.of(vars(type_.value), name), value)
     elif isinstance(type_, Static) and _is_users(type_.value):
         names.write_outside(f, ClassAttribute(name, (type_.value,)), value)
+    elif isinstance(type_, Foreign):
+        what = f"setting an attribute of a {type_.name}"
+        f.interpret(what, setattr, owner, f.string(name), value)
     elif not isinstance(type_, Record) or not is_instance(owner):
         if isinstance(type_, Scalar | Record | Text) or is_tuple_class(cls) or type_ is NONE:
             f.fail(AttributeError, f"cannot set the attribute '{name}' of a '{cls.__name__}'")

@@ -65,6 +65,17 @@ def _reject(f: Frame, what: str, *values: Value) -> NoReturn:
     f.fail(TypeError, f"unsupported operand type(s) for {what}: {names}")
 
 
+def _is_foreign(*values: Value) -> bool:
+    return any(isinstance(value.type, Foreign) for value in values)
+
+
+def _interpret(f: Frame, name: str, *values: Value) -> Value:
+    """An operator on an object that only the interpreter can look into."""
+    foreign = next(value for value in values if _is_foreign(value))
+    function = len if name == "len" else getattr(operator, name, None) or vars(operator)[f"{name}_"]
+    return f.interpret(f"`{name}` on a {foreign.type.name}", function, *values)
+
+
 def _overloaded(
     f: Frame, tries: Sequence[tuple[Value, str, Value]], otherwise: Callable[[], Value]
 ) -> Value:
@@ -143,6 +154,8 @@ def _builtin_binary(f: Frame, name: str, a: Value, b: Value, in_place: bool) -> 
         return exceptions.defer(f, getattr(operator, name), str, [a, b])
     if name == "or" and all(is_tuple(x) or isinstance(x.type, Static) for x in (a, b)):
         return f.struct(tuple, [a, b])  # Classes, which only `isinstance` has a use for.
+    if _is_foreign(a, b):
+        return _interpret(f, "i" * in_place + name, a, b)
     return _reject(f, f"the operator `{name}`", a, b)
 
 
@@ -170,8 +183,8 @@ def truth(f: Frame, operand: Value) -> Value:
             return truth(f, f.call(method, []))
         if isinstance(type_, Array):
             return f.inline(prelude.truth_of_array, value)
-        if isinstance(type_, Foreign):
-            _reject(f, "a test of truth", value)
+        if _is_foreign(value):
+            return _interpret(f, "truth", value)
         is_sized = objects.role_of(f, class_of(type_), "__len__") != Role.ABSENT
         return truth(f, length(f, value)) if is_sized else number(True)
 
@@ -196,7 +209,7 @@ def length(f: Frame, value: Value) -> Value:
         return dicts.length(f, f.parts(value)[0] if kind else value)
     if kind is range:
         return span_of(f, *f.parts(value)).count
-    return _reject(f, "len()", value)
+    return _interpret(f, "len", value) if _is_foreign(value) else _reject(f, "len()", value)
 
 
 def compare(f: Frame, name: str, left: Value, right: Value) -> Value:
@@ -212,6 +225,8 @@ def compare(f: Frame, name: str, left: Value, right: Value) -> Value:
 
 
 def _builtin_compare(f: Frame, name: str, a: Value, b: Value) -> Value:
+    if _is_foreign(a, b):
+        return _interpret(f, name, a, b)
     if name == "ne":
         return negate(f, truth(f, compare(f, "eq", a, b)))
     if is_tuple(a) and is_tuple(b):
@@ -310,8 +325,10 @@ def contains(f: Frame, container: Value, item: Value) -> Value:
             return _any_equal(f, f.parts(within), item)
         if isinstance(within.type, Array):
             return truth(f, f.call(static(np.any), [compare(f, "eq", within, item)]))
+        if _is_foreign(within):
+            return _interpret(f, "contains", within, item)
         if class_of(within.type) is str:
-            _reject(f, "`in`", within)
+            return f.interpret("`in` on a string", operator.contains, within, item)
         return f.inline(prelude.contains, within, item)
 
     return cases(f, container, test)
@@ -346,6 +363,8 @@ def get_item(f: Frame, container: Value, subscript: Value) -> Value:
             if not numbers.is_number(index):
                 return arrays.get_item(f, f.call(static(np.asarray), [within]), index)
             f.fail(IndexError, "invalid index to scalar variable.")
+        if _is_foreign(within):
+            return _interpret(f, "getitem", within, index)
         return _reject(f, "indexing", within)
 
     return all_cases(f, [container, subscript], get)
@@ -361,6 +380,8 @@ def set_item(f: Frame, container: Value, subscript: Value, value: Value) -> None
             lists.set_item(f, within, index, value)
         elif dicts.is_dict(within):
             dicts.set_item(f, within, index, value)
+        elif _is_foreign(within):
+            _interpret(f, "setitem", within, index, value)
         elif is_tuple(within):
             f.fail(TypeError, f"'{within.type.name}' object does not support item assignment")
         else:

@@ -180,6 +180,17 @@ class Imported:
         return sys.modules.get(self.name, MISSING)
 
 
+@dataclass(frozen=True)
+class IsParallel:
+    """Whether Numba was given the function in `slot` with `parallel=True`."""
+
+    name: ClassVar[str] = "parallel"
+    slot: int
+
+    def read(self, scan: Scan) -> Any:
+        return self.slot < len(scan.functions) and id(scan.functions[self.slot]) in scan.parallel
+
+
 class Quotes:
     """Words in which a `raise` leaves the numbers that its exception is to be made from."""
 

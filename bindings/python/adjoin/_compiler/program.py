@@ -13,9 +13,9 @@ from dataclasses import dataclass, field, replace
 from types import CellType
 from typing import Any, Final, NoReturn
 
-from adjoin._compiler.code import identifier
+from adjoin._compiler.code import Refused, identifier
 from adjoin._compiler.lattice import Policy, generalise, join
-from adjoin._compiler.module import Layout, Lookup, Manifest, Raise, Use, rename, storage_of_items
+from adjoin._compiler.module import Layout, Lessons, Lookup, Manifest, Raise, Site, Use, rename, storage_of_items
 from adjoin._compiler.places import Assignable, Assigned, Place, Quotes
 from adjoin._compiler.scan import ITEM, Scan
 from adjoin._compiler.scopes import Scope
@@ -52,11 +52,13 @@ class Instance:
     resizes: set[Type] = field(default_factory=set)  # the lists whose lengths it may change
     text: str | None = None  # in the current pass; "" while it is being written
     recursive: bool = False
+    refused: Refused | None = None  # if it can end in no other way
 
 
 class Program:
-    def __init__(self, scan: Scan, options: Options) -> None:
-        self.scan, self.options = scan, options
+    def __init__(self, scan: Scan, options: Options, lessons: Lessons) -> None:
+        self.scan, self.options, self.lessons = scan, options, lessons
+        self.sites: list[Site] = []  # of the current pass
         self.variable_policy = Policy.EXACT if options.exact else Policy.VARIABLE
         self._storage_policy = Policy.EXACT if options.exact else Policy.STORAGE
         self.changed = False
@@ -172,7 +174,7 @@ class Program:
     def field_name(self, record: Record, name: Hashable) -> str:
         return f"{identifier(str(name))}.{list(self.layout(record).stored).index(name)}"
 
-    def manifest(self) -> Manifest:
+    def manifest(self, text: str) -> Manifest:
         return Manifest(
             layouts=self.layouts,
             places={place: value.type for place, value in self.places.items()},
@@ -184,6 +186,10 @@ class Program:
             stores=self.stores,
             uses_outside_strings=self.uses_outside_strings,
             has_reverse_rules=self.has_reverse_rules,
+            sites=tuple(self.sites),
+            lessons=self.lessons,
+            has_try=self.has_try,
+            is_parallel="for.parallel" in text,
         )
 
     def declare_layouts(self, functions: str) -> tuple[str, dict[str, str]]:

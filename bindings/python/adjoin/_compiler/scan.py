@@ -17,6 +17,7 @@ from types import (
 from typing import Any, Final
 
 import numpy as np
+from numpy.typing import NDArray
 
 import _adjoin
 from adjoin._compiler import c_functions
@@ -39,15 +40,7 @@ from adjoin._compiler.types import (
     Type,
 )
 from adjoin._custom import custom_jvp, custom_vjp
-from adjoin._objects import (
-    DTYPES,
-    MISSING,
-    contents,
-    is_container,
-    is_library,
-    is_tuple_class,
-    sparse_members,
-)
+from adjoin._objects import DTYPES, MISSING, as_native, contents, home_of, is_container, is_library, is_native, is_tuple_class, sparse_members, view_of
 
 ITEM: Final = "item"  # the field that stands for all the items of a list
 PRIMAL_OF_JIT: Final = "_adjoin_primal"  # the attribute in which `jit` keeps its function
@@ -55,7 +48,7 @@ GRADIENT: Final = "_adjoin_gradient"  # and the one in which `grad` keeps its ki
 
 Fact = tuple[Record, str | None, Any]
 
-_BY_CLASS: Final[dict[type, Type]] = {
+SIMPLE_TYPES: Final[dict[type, Type]] = {
     bool: BOOL,
     int: INT,
     float: FLOAT,
@@ -71,6 +64,8 @@ _STATIC_CLASSES: Final = (
 )
 # Lists and dicts nested more deeply than this share a type, so that a tree has finitely many.
 _MOST_NESTING: Final = 4
+
+_NATIVE: Final = 4  # among the bits that `classify` gives
 
 _array_types: dict[int, Type] = {}
 
@@ -97,17 +92,33 @@ def members_of(value: Any) -> tuple[Any, tuple[Any, ...]] | None:
         return Sparse(cls, value.format), members
     if isinstance(value, CFunction.cls):
         return c_functions.describe(value), ()
-    if cls is FunctionType and is_library(value.__globals__.get("__name__", "")):
-        primal = getattr(value, PRIMAL_OF_JIT, None)
-        return getattr(value, GRADIENT, None) if primal is None else members_of(primal)
-    return None
+    if (plain := plain_function(value)) is not value:
+        return members_of(plain)
+    return getattr(value, GRADIENT, None) if _is_librarys(value) else None
+
+
+def _is_librarys(value: Any) -> bool:
+    return type(value) is FunctionType and is_library(value.__globals__.get("__name__", ""))
+
+
+def _is_numbas(value: Any) -> bool:
+    return type(value).__name__ == "CPUDispatcher" and type(value).__module__.startswith("numba.")
+
+
+def plain_function(value: Any) -> Any:
+    """Looks through `jit` and `numba.njit`. A decorator's wrapper may have copied an attribute."""
+    if isinstance(value, _adjoin.Dispatcher):
+        return plain_function(value.general)
+    if _is_librarys(value) and hasattr(value, PRIMAL_OF_JIT):
+        return plain_function(getattr(value, PRIMAL_OF_JIT))
+    return value.py_func if _is_numbas(value) else value
 
 
 def _array_type(array: Any, kind: int) -> Type:
     if array.dtype.str not in DTYPES:
         return Foreign.of(np.ndarray, f"array of dtype {array.dtype}")
-    if not array.flags.aligned or array.ndim > 32:
-        return Foreign.of(np.ndarray, "array that is not aligned, or has over 32 axes")
+    if array.ndim > 32:
+        return Foreign.of(np.ndarray, "array that has over 32 axes")
     unit = (None, 0, array.ndim - 1)[kind & 3]
     return Array.of(Scalar.of(array.dtype), array.ndim, unit, array.flags.writeable)
 
@@ -119,8 +130,6 @@ class Scan:
     (record, None, fields) for each set of fields. Code compiled for some facts serves any subset.
     """
 
-    __slots__ = ("_known", "_pending", "_strided", "cells", "facts", "functions", "strings")
-
     def __init__(self, strided: bool) -> None:
         self._strided = strided  # forget unit axes, which some shadow does not share
         # By id. The object is kept, so that the id stays its own.
@@ -129,6 +138,9 @@ class Scan:
         self.functions: list[FunctionType] = []
         self.cells: list[CellType] = []
         self.strings: set[str] = set()
+        self.parallel: set[int] = set()  # the ids of functions that Numba was told to parallelise
+        # By id, each tensor or ill-laid array: itself, a view of it, and what compiled code uses.
+        self.stand_ins: dict[int, tuple[Any, NDArray[Any], NDArray[Any]]] = {}
         self.facts: dict[Fact, None] = {}  # in the order met, which is the same in every process
 
     def facts_since(self, count: int) -> list[Fact]:
@@ -148,17 +160,31 @@ class Scan:
             self._look_into(*self._pending.pop())
         return found
 
+    def stand_in(self, value: Any) -> Any:
+        """What compiled code uses for a value that may be an array or a tensor."""
+        if id(value) not in self.stand_ins:
+            if (view := view_of(value)) is None or (view is value and is_native(view)):
+                return value
+            self.stand_ins[id(value)] = value, view, as_native(view)
+        return self.stand_ins[id(value)][2]
+
     def _shallow_type(self, value: Any, origin: Hashable, nesting: int) -> Type:
         cls = type(value)
         if cls is np.ndarray:
             kind = _adjoin.classify(value) & (~3 if self._strided else ~0)
+            if not kind & _NATIVE:
+                return self._shallow_type(self.stand_in(value), origin, nesting)
             return _array_types.get(kind) or _array_types.setdefault(kind, _array_type(value, kind))
-        if (found := _BY_CLASS.get(cls)) is not None:
+        if (found := SIMPLE_TYPES.get(cls)) is not None:
             if cls is str:
                 self.strings.add(value)
             return found
         if (known := self._known.get(id(value))) is not None:
             return known[0]  # type: ignore[no-any-return]
+        if (plain := plain_function(value)) is not value:
+            if _is_numbas(value) and value.targetoptions.get("parallel"):
+                self.parallel.add(id(plain))
+            return self._shallow_type(plain, origin, nesting)
         if cls is FunctionType and not (hasattr(value, GRADIENT) and members_of(value)):
             return self._function_type(value)
         if (struct := members_of(value)) is not None:
@@ -172,14 +198,14 @@ class Scan:
             return found
         if cls is Variable or is_container(value):
             return self._record_type(value, origin, nesting)
+        if (array := self.stand_in(value)) is not value:
+            return self._shallow_type(array, origin, nesting)
         return _opaque_type(value)
 
     def _function_type(self, function: FunctionType) -> Type:
         namespace = function.__globals__
         if is_library(namespace.get("__name__", "")):
-            if hasattr(function, PRIMAL_OF_JIT):
-                return self._shallow_type(getattr(function, PRIMAL_OF_JIT), None, 0)
-            if function.__closure__ is None:
+            if function.__closure__ is None or home_of(function):
                 return Static.of(function)
             return Foreign.of(FunctionType, f"function {function.__code__.co_qualname}")
         cells = tuple(map(self._cell_slot, function.__closure__)) if function.__closure__ else ()
@@ -216,8 +242,8 @@ class Scan:
             return
         self.facts[record, None, (ITEM,)] = None
         classes = set(map(type, container))
-        if str not in classes and classes <= _BY_CLASS.keys():
-            types = [found for cls, found in _BY_CLASS.items() if cls in classes]
+        if str not in classes and classes <= SIMPLE_TYPES.keys():
+            types = [found for cls, found in SIMPLE_TYPES.items() if cls in classes]
         else:
             types = [self._shallow_type(item, record, record.nesting) for item in container]
         for found in dict.fromkeys(types):

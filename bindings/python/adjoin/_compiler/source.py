@@ -8,12 +8,12 @@ import __future__
 
 import ast
 import functools
-import linecache
 import sys
 import warnings
-from collections.abc import Iterator
 from types import CodeType
 from typing import Any
+
+from adjoin._compiler import texts
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _Index = dict[tuple[str, int], list[tuple[Definition, str]]]  # by name and first line
@@ -22,19 +22,13 @@ _Index = dict[tuple[str, int], list[tuple[Definition, str]]]  # by name and firs
 def find_definition(code: CodeType, namespace: dict[str, Any]) -> tuple[Definition, str] | None:
     """The function's node, and the name of the class around it, or "" if there is none."""
     flags = code.co_flags & __future__.annotations.compiler_flag
-    for text in _texts(code.co_filename, namespace):
+    for text in texts.candidates(code, namespace):
         source = _source(text, code.co_filename, flags, "@pytest_ar" in namespace)
         if source.defines(code):
+            if code.co_filename.startswith("<"):
+                texts.unfiled.update({(code.co_filename, name): text for name in source.names()})
             return source.definition_of(code)
     return None
-
-
-def _texts(file: str, namespace: dict[str, Any]) -> Iterator[str]:
-    yield "".join(linecache.getlines(file, namespace))
-    linecache.checkcache(file)
-    yield "".join(linecache.getlines(file, namespace))
-    if file == "<string>" and "-c" in sys.orig_argv[:-1]:
-        yield sys.orig_argv[sys.orig_argv.index("-c") + 1]
 
 
 def _key(code: CodeType) -> tuple[str, int]:
@@ -56,6 +50,9 @@ class _Source:
             for statement in self._tree.body:
                 self._compile(ast.Module([statement], []))
         return code in self._codes.get(_key(code), ())
+
+    def names(self) -> list[str]:
+        return [name for name, _ in self._codes]
 
     def definition_of(self, code: CodeType) -> tuple[Definition, str] | None:
         index = self._all_definitions if code.co_name == "<lambda>" else self._named_definitions

@@ -52,6 +52,7 @@ def _statement(f: Frame, node: ast.stmt) -> None:
         case ast.Expr(ast.Constant()) | ast.Pass() | ast.Global() | ast.Nonlocal():
             pass
         case ast.Expr():
+            f.discarded = node.value
             evaluate(f, node.value)
         case ast.If():
             _if(f, node, condition(f, node.test))
@@ -96,9 +97,17 @@ def _rarer_statement(f: Frame, node: ast.stmt) -> None:
             f.refuse(f"this `{name}` statement", "Move it out of the function, or do without it.")
 
 
+def _part_of_error(f: Frame, node: ast.expr) -> Value:
+    outer, f.is_raising = f.is_raising, True
+    try:
+        return evaluate(f, node)
+    finally:
+        f.is_raising = outer
+
+
 def _raise(f: Frame, node: ast.Raise) -> None:
     if node.exc is not None:
-        cases(f, evaluate(f, node.exc), lambda error: exceptions.throw(f, error))
+        cases(f, _part_of_error(f, node.exc), lambda error: exceptions.throw(f, error))
     elif f.handling is not None:
         exceptions.throw(f, f.struct(f.handling, []))
     else:
@@ -106,7 +115,7 @@ def _raise(f: Frame, node: ast.Raise) -> None:
 
 
 def _fail_assertion(f: Frame, node: ast.Assert) -> None:
-    message = [evaluate(f, node.msg)] if node.msg else []
+    message = [_part_of_error(f, node.msg)] if node.msg else []
     exceptions.throw(f, exceptions.new_exception(f, AssertionError, message, {}))
 
 

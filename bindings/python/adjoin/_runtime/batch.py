@@ -8,11 +8,9 @@ import copy
 from collections.abc import Sequence
 from typing import Any
 
-import _adjoin
 from adjoin._errors import ShadowError
-from adjoin._runtime import failures
 from adjoin._runtime.call import Call, Recording, Shadows, add_gradients
-from adjoin._runtime.plans import RETAIN_TAPE, Mode, Plan, Wanted
+from adjoin._runtime.plans import Mode, Plan, Wanted
 from adjoin._runtime.structures import Zeros
 
 Lanes = list[list[Any]]
@@ -103,14 +101,10 @@ def pull_back(
         for each, seed in zip(recordings, seeds, strict=True)
     ]
     try:
-        outputs = plan.thunk.call(
-            _merge(plan, lanes), call._heap, RETAIN_TAPE * retain, call._locks
-        )
+        outputs = call.run_pullback(plan, _merge(plan, lanes), retain)
         for each in recordings:
             for moment in each._entry:
                 moment.pull()
-    except _adjoin.Failure as failure:
-        raise failures.translate(failure, call.compiled.program, call._follow_recipe) from None
     finally:
         for each in [] if retain else recordings:
             each._call = each._tape = None

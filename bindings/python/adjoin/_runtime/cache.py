@@ -19,7 +19,7 @@ import _adjoin
 from adjoin._compiler.entry import compile_program
 from adjoin._compiler.frame import GaveUp
 from adjoin._compiler.liveness import liveness_of
-from adjoin._compiler.module import Basis, Ending, Module, Use
+from adjoin._compiler.module import Basis, Ending, Lessons, Module, Use
 from adjoin._compiler.scan import Scan
 from adjoin._compiler.scopes import forget_scopes
 from adjoin._compiler.types import Array, Record, Scalar, Static, Type, release_types
@@ -41,7 +41,10 @@ os.register_at_fork(
 
 
 class Compiled:
-    def __init__(self, found: store.Found, inputs: Sequence[Type]) -> None:
+    def __init__(
+        self, found: store.Found, inputs: Sequence[Type], key: Hashable, ending: Ending
+    ) -> None:
+        self.key, self.ending = key, ending
         module, basis, self.stored = found
         self.last_use = next(_clock)
         self.module, self.program = module, module.program
@@ -59,10 +62,9 @@ class Compiled:
             for origin, (place, type_) in enumerate(places)
             if not isinstance(type_, Static)
         ]
-        self._identities = [(p.read, t.value) for p, t in places if isinstance(t, Static)]
-        self._identities += [
-            (p.read, value) for use, p, value in basis.lookups if use is Use.PINNED
-        ]
+        self.pinned = [(p, t.value) for p, t in places if isinstance(t, Static)]
+        self.pinned += [(p, value) for use, p, value in basis.lookups if use is Use.PINNED]
+        self._identities = [(place.read, value) for place, value in self.pinned]
         self._facts = basis.facts
         self._differentiable = _differentiable_records(module)
 
@@ -108,6 +110,7 @@ def _differentiable_records(module: Module) -> set[Type]:
 
 Programs = dict[Hashable, list[Compiled]]
 _process_programs: Final[Programs] = {}
+_lessons: Final[dict[Hashable, Lessons]] = {}
 _programs: Final = ContextVar("programs", default=_process_programs)
 
 
@@ -116,9 +119,11 @@ def collecting() -> Iterator[Programs]:
     """Gives this thread's calls a table of their own, which ends up with just what they need."""
     collected: Programs = {}
     token = _programs.set(collected)
+    _adjoin.suspend_shortcuts(1)
     try:
         yield collected
     finally:
+        _adjoin.suspend_shortcuts(-1)
         _programs.reset(token)
         with compiling:
             for key, programs in collected.items():
@@ -128,6 +133,17 @@ def collecting() -> Iterator[Programs]:
 def _add(key: Hashable, newest: list[Compiled]) -> None:
     programs = _programs.get()
     programs[key] = [*newest, *programs.get(key, ())][:_MOST_PROGRAMS_PER_KEY]
+
+
+def teach(compiled: Compiled, lessons: Lessons) -> None:
+    """Forgets a program, and has the next one for its key made for these outcomes too."""
+    with compiling:
+        known = _lessons.setdefault(compiled.key, {})
+        for site, outcomes in lessons.items():
+            known[site] = tuple(dict.fromkeys((*known.get(site, ()), *outcomes)))
+        programs = _programs.get()
+        if others := [each for each in programs.pop(compiled.key, ()) if each is not compiled]:
+            programs[compiled.key] = others
 
 
 def find(
@@ -147,7 +163,8 @@ def find(
     with compiling:
         if len(_process_programs) >= _MOST_KEYS:
             _forget_least_used()
-        compiled = Compiled(_module_for(inputs, keywords, ending, strided), types)
+        found = _module_for(inputs, keywords, ending, strided, _lessons.get(key, {}).copy())
+        compiled = Compiled(found, types, key, ending)
         _add(key, [compiled])
         _adjoin.unload()
     if (values := compiled.outside_values(scan)) is None:
@@ -156,17 +173,17 @@ def find(
 
 
 def _module_for(
-    inputs: list[Any], keywords: tuple[str, ...], ending: Ending, strided: bool
+    inputs: list[Any], keywords: tuple[str, ...], ending: Ending, strided: bool, lessons: Lessons
 ) -> store.Found:
     names = _names(inputs, keywords)
 
     def lower() -> tuple[Module, Basis]:
         try:
-            return compile_program(inputs, names, keywords, ending, strided)
+            return compile_program(inputs, names, keywords, ending, strided, lessons)
         except GaveUp as gave_up:
             raise failures.gave_up(gave_up) from None
 
-    return store.obtain(inputs, strided, (names, keywords, tuple(ending)), lower)
+    return store.obtain(inputs, strided, (names, keywords, tuple(ending)), lessons, lower)
 
 
 def _forget_least_used() -> None:
@@ -177,6 +194,7 @@ def _forget_least_used() -> None:
     by_use = sorted(programs, key=lambda key: max(each.last_use for each in programs[key]))
     for key in by_use[: len(by_use) // 2]:
         del programs[key]
+        _lessons.pop(key, None)
     for cached in (liveness_of, memory.packing, is_plain_class, slot_names):
         cached.cache_clear()
     forget_scopes()

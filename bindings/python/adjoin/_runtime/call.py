@@ -3,17 +3,19 @@
 import functools
 import struct
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
-
-import numpy as np
 
 import _adjoin
 from adjoin._compiler.module import Ending, Raise
-from adjoin._compiler.types import NEVER, Scalar, Type
+from adjoin._compiler.types import NEVER, STRING, Scalar, Type
 from adjoin._errors import AdjoinError
+from adjoin._objects import view_of
 from adjoin._runtime import cache, failures, memory
 from adjoin._runtime.captures import shadows_of_captures
+from adjoin._runtime.interpreter import Interpreter
+from adjoin._runtime.journal import Journal, StartAgain
+from adjoin._runtime.journal import current as current_journal
 from adjoin._runtime.mirror import Mirror
 from adjoin._runtime.plans import ACTIVE, DUPLICATED, RETAIN_TAPE, Mode, Plan, Wanted
 from adjoin._runtime.shadow_mirror import ShadowMirror
@@ -40,13 +42,14 @@ class Call:
         strided: bool = False,
     ) -> None:
         given = [function, *arguments, *keywords.values()]
-        self.compiled, self._scan, outside = cache.find(given, tuple(keywords), ending, strided)
-        self._inputs = given + outside
+        self.compiled, self.scan, outside = cache.find(given, tuple(keywords), ending, strided)
+        self.inputs = given + outside
         self._leaves: list[Any] = []
         self._heap: _adjoin.Heap | None = None
         self._locks: list[object] | None = None
         self.zeros: Zeros | None = None  # knows the shadows given, and makes any that are lacking
         self._captured: Shadows = {}  # of hidden arguments
+        self._answers: object = None  # A pullback may fetch the interpreter's arrays again.
 
     @property
     def result_type(self) -> Type:
@@ -54,14 +57,22 @@ class Call:
 
     @functools.cached_property
     def _mirror(self) -> Mirror:
-        mirror = Mirror(self.compiled, self._scan)
-        mirror.arrays += [each for each in self._inputs if type(each) is np.ndarray]
+        mirror = Mirror(self.compiled, self.scan)
+        mirror.arrays += self._arrays_among(self.inputs)
         self._locks = mirror.locks
         return mirror
 
     @functools.cached_property
     def _shadows(self) -> ShadowMirror:
         return ShadowMirror(self._mirror, self.zeros or Zeros(keep=False))
+
+    def _arrays_among(self, values: Iterable[Any]) -> list[Any]:
+        return [self.scan.stand_in(each) for each in values if view_of(each) is not None]
+
+    def number_of(self, string: str) -> int:
+        number: list[int] = []
+        self._mirror.spread(STRING, string, number)
+        return number[0]
 
     def primal(self, flags: int) -> tuple[Any, Any]:
         """The result and the auxiliary data."""
@@ -139,11 +150,10 @@ class Call:
     def pull_back(
         self, plan: Plan, seeds: list[Any], tape: _adjoin.Tape, retain: bool
     ) -> list[Any]:
-        try:
-            arguments = [*self._leaves, *seeds, tape]
-            return plan.thunk.call(arguments, self._heap, RETAIN_TAPE * retain, self._locks)
-        except _adjoin.Failure as failure:
-            raise failures.translate(failure, self.compiled.program, self._follow_recipe) from None
+        return self.run_pullback(plan, [*self._leaves, *seeds, tape], retain)
+
+    def run_pullback(self, plan: Plan, leaves: list[Any], retain: bool) -> list[Any]:
+        return self._run(plan, leaves, RETAIN_TAPE * retain, self._interpreter(Journal()))
 
     def shadow_arrays(self) -> list[Any]:
         return self._shadows.arrays
@@ -154,7 +164,7 @@ class Call:
     def _with_captures(self, wanted: Wanted) -> Wanted:
         if self.zeros is None or not self.zeros.functions:
             return wanted
-        self._captured = shadows_of_captures(self.compiled, self._scan, self._inputs, self.zeros)
+        self._captured = shadows_of_captures(self.compiled, self.scan, self.inputs, self.zeros)
         return wanted + tuple((index, DUPLICATED) for index in self._captured)
 
     def _plan(self, *key: Any) -> Plan:
@@ -168,12 +178,14 @@ class Call:
         return plan
 
     def _spread(self, plan: Plan, shadows: Shadows) -> None:
-        leaves, inputs = self._leaves, self._inputs
+        leaves, inputs = self._leaves, self.inputs
         if self._captured:
             shadows = shadows | self._captured
         for index, type_, shadowed in plan.inputs:
             if type_ is None:
-                leaves += (inputs[index], shadows[index]) if shadowed else (inputs[index],)
+                given = (inputs[index], shadows[index]) if shadowed else (inputs[index],)
+                is_plain = not self.scan.stand_ins and type(given[-1]) is type(given[0])
+                leaves += given if is_plain else map(self.scan.stand_in, given)
             elif not shadowed:
                 self._mirror.spread(type_, inputs[index], leaves)
             else:
@@ -187,22 +199,72 @@ class Call:
             self._heap = self._mirror.require_heap()
             self._shadows.write_records()
 
+    def _interpreter(self, journal: Journal) -> Interpreter | None:
+        if not self.compiled.program.sites:
+            return None
+        return Interpreter(self._mirror, journal, self.zeros.opaque if self.zeros else ())
+
     def _invoke(self, plan: Plan, leaves: list[Any]) -> list[Any]:
+        journal = current_journal.get()
+        if interpreter := self._interpreter(journal):
+            interpreter.save(leaves)
+            self._answers = journal.answers
         try:
-            return plan.thunk.call(leaves, self._heap, 0, self._locks)
+            outputs = self._run(plan, leaves, 0, interpreter)
+        except StartAgain:
+            raise
+        except BaseException:
+            self._write_back()
+            raise
+        self._write_back()
+        journal.last_call = self, plan
+        return outputs
+
+    def _write_back(self) -> None:
+        if self._heap:
+            self._mirror.write_back()
+        if self.scan.stand_ins:
+            self._mirror.write_back_copies()
+
+    def _run(
+        self, plan: Plan, leaves: list[Any], flags: int, interpreter: Interpreter | None
+    ) -> list[Any]:
+        try:
+            return plan.thunk.call(leaves, self._heap, flags, self._locks, interpreter)
         except _adjoin.Failure as failure:
-            raise failures.translate(failure, self.compiled.program, self._follow_recipe) from None
-        finally:
-            if self._heap:
-                self._mirror.write_back()
+            stopped = failure
+        cause = interpreter.error if interpreter else None
+        if interpreter and cause is None and interpreter.lessons is not None:
+            cache.teach(self.compiled, interpreter.lessons)
+            if interpreter.restore():
+                raise StartAgain
+            cause = interpreter.surprise()
+        raise failures.translate(stopped, self.compiled.program, self._follow_recipe, cause) from (
+            cause and cause.__cause__
+        )
+
+    def explain(self, failure: _adjoin.Failure, leaves: list[Any]) -> BaseException:
+        """The error for a failure of this call's thunk, which a shortcut gave these leaves."""
+        program = self.compiled.program
+        if program.quotes in program.places:
+            index = self._index_of_quotes()
+            # The places are constants, so theirs are the last leaves but for a seed.
+            count = sum(len(type_.leaves) for type_ in self.compiled.inputs[index:])
+            is_seeded = self.compiled.ending.scalar
+            self.inputs[index] = leaves[-count - is_seeded]
+        return failures.translate(failure, program, self._follow_recipe)
+
+    def _index_of_quotes(self) -> int:
+        program = self.compiled.program
+        sized = [place for place, type_ in program.places.items() if type_.size]
+        return sized.index(program.quotes) - len(sized)
 
     def _follow_recipe(self, how: Raise) -> BaseException:
         assert how.recipe is not None
         program = self.compiled.program
-        sized = [place for place, type_ in program.places.items() if type_.size]
         words = [0] * program.quotes.count
-        if program.quotes in sized:
-            words = self._inputs[sized.index(program.quotes) - len(sized)].tolist()
+        if program.quotes in program.places:
+            words = self.inputs[self._index_of_quotes()].tolist()
         leaves = [
             _from_bits(leaf, word)
             for (leaf, _), word in zip(how.recipe.leaves, words[how.first_quote :], strict=False)
@@ -232,7 +294,7 @@ class Call:
     def _shadow_of(
         self, result: Any, leaves: tuple[list[Any], list[Any]], shadows: Shadows, is_active: bool
     ) -> Any:
-        arrays = [each for each in shadows.values() if type(each) is np.ndarray]
+        arrays = self._arrays_among(shadows.values())
         self._mirror.arrays += arrays
         self._shadows.arrays += arrays
         shadow = self._shadows.build(self.result_type, result, leaves) if is_active else None

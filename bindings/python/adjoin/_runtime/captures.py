@@ -12,9 +12,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from adjoin._compiler.places import Assigned, Cell, Default
-from adjoin._compiler.scan import PRIMAL_OF_JIT, Scan
+from adjoin._compiler.scan import Scan, plain_function
 from adjoin._errors import UnsupportedError
-from adjoin._objects import MISSING, is_container, is_float_array, is_library
+from adjoin._objects import MISSING, is_container, is_float_array
 from adjoin._runtime.cache import Compiled
 from adjoin._runtime.structures import Copier, Zeros
 
@@ -30,7 +30,7 @@ def shadows_of_captures(
     moving, shadows = _memory_of(zeros), {}
     arrays = [each for each in moving.values() if is_float_array(each)]
     captures = list(_captures(compiled, scan, inputs, functions))
-    in_data = {id(_primal(each)) for each in functions}
+    in_data = {id(plain_function(each)) for each in functions}
     constant = [each for each in scan.functions if id(each) not in in_data]
     constant_cells = {id(cell) for each in constant for cell in each.__closure__ or ()}
     for function, index, place, reached in captures:
@@ -46,14 +46,6 @@ def shadows_of_captures(
                 _refuse(function, place.name, how, "Pass it as an argument")
             shadows[index] = zeros.of(inputs[index])
     return shadows
-
-
-def _primal(function: Any) -> Any:
-    """As a Scan sees it. A decorator's wrapper may have copied the attribute from `jit`."""
-    module = getattr(function, "__globals__", {}).get("__name__", "")
-    if is_library(module) and hasattr(function, PRIMAL_OF_JIT):
-        return _primal(getattr(function, PRIMAL_OF_JIT))
-    return function
 
 
 def _memory_of(copier: Copier) -> dict[int, Any]:
@@ -78,7 +70,7 @@ def _captures(
                 owner = (scan.cells if isinstance(inner, Cell) else scan.functions)[inner.slot]
                 by_owner.setdefault(id(owner), []).append((index, place, value))
         index += bool(type_.size)
-    for function in map(_primal, functions):
+    for function in map(plain_function, functions):
         for owner in (function, *(getattr(function, "__closure__", None) or ())):
             for index, place, value in by_owner.pop(id(owner), ()):
                 walk = Copier(id)

@@ -1,6 +1,5 @@
 """Turns a failure of compiled code into a Python exception whose traceback has the user's lines."""
 
-import linecache
 import sys
 from collections.abc import Callable, Sequence
 from types import FrameType, TracebackType
@@ -8,7 +7,8 @@ from typing import Final
 
 import _adjoin
 from adjoin._compiler.frame import GaveUp
-from adjoin._compiler.module import CORE_ERRORS, Manifest, Raise
+from adjoin._compiler.module import CORE_ERRORS, Manifest, Position, Raise
+from adjoin._compiler.texts import line_of
 from adjoin._errors import ActivityError, AdjoinError, ShadowError, UnsupportedError
 
 GENERATED: Final = "<adjoin>"  # names the IR's text in errors
@@ -36,29 +36,46 @@ or make the call in a function with a rule (adjoin.custom_vjp is for reverse mod
     def rule(primals, tangents):
         return with_rule(*primals), ...  # the sum of each tangent times its partial derivative"""
 
-Position = tuple[str, int, int]  # file, line and column
+_ACTIVE_HOST_CALL: Final = 'cannot differentiate the host call "'
+_NOT_INACTIVE: Final = (
+    "It cannot run in the interpreter, since it is given data that has a derivative: use "
+    "adjoin.stop_gradient if that should count as a constant, or give it a rule with "
+    "adjoin.custom_vjp or adjoin.custom_jvp."
+)
+_MOST_CALLERS: Final = 12
 
 
 def translate(
     failure: _adjoin.Failure,
     program: Manifest,
     follow_recipe: Callable[[Raise], BaseException] | None = None,
+    cause: BaseException | None = None,
 ) -> BaseException:
+    """`cause` is why the interpreter stopped the call, if it did."""
     status, code, message, positions = failure.args
     positions = [each for each in positions if each[0] != GENERATED]
     if status != _PROGRAM_FAILED and message.startswith(_NO_RULE):
         name = message.split('"')[1].partition("#")[0]
         message = f'{_NO_RULE}{name}"{_RULE_TO_WRITE.format(name=name)}'
+    if status != _PROGRAM_FAILED and message.startswith(_ACTIVE_HOST_CALL):
+        site = program.sites[int(message.split('"')[1])]
+        message, positions = f"{site.refusal} {_NOT_INACTIVE}", [*site.inner, *positions]
     how = Raise(_BY_STATUS.get(status, AdjoinError))
     if status == _PROGRAM_FAILED:
         known = (each for each in program.raises if each.code == code)
         how = next(known, Raise(CORE_ERRORS.get(code, AdjoinError)))
 
-    if how.recipe is not None and follow_recipe is not None:
+    if type(cause) is UnsupportedError and "\n  File " not in str(cause):
+        how, message, cause = Raise(UnsupportedError), str(cause), None
+
+    if cause is not None:
+        error = cause
+    elif how.recipe is not None and follow_recipe is not None:
         error = follow_recipe(how)
     elif issubclass(how.cls, AdjoinError) and positions:
         name = program.function_names.get(positions[0][:2], "")
-        error = how.cls(_point_at(message, positions[0], name, program.spans.get(positions[0])))
+        end, callers = program.spans.get(positions[0]), _callers(positions[1:], program)
+        error = how.cls(_point_at(message, positions[0], name, end, callers))
     else:
         error = how.cls(message)
     return error.with_traceback(_traceback(positions, program))
@@ -71,15 +88,29 @@ def gave_up(cause: GaveUp) -> UnsupportedError:
     return UnsupportedError(_point_at(cause.message, position, where.function, 0))
 
 
-def _point_at(message: str, position: Position, function: str, end: int | None) -> str:
-    """Puts the line between the message's first line and the rest.
+def _callers(positions: Sequence[Position], program: Manifest) -> list[str]:
+    """The calls that led there, outermost first. The entry's own is at the function's `def`."""
+    lines = []
+    for file, number, _ in reversed(positions[:-1][:_MOST_CALLERS]):
+        name = program.function_names.get((file, number), "<compiled>")
+        lines.append(f'  File "{file}", line {number}, in {name}')
+        if source := line_of(file, name, number).strip():
+            lines.append(f"    {source}")
+    return lines
+
+
+def _point_at(
+    message: str, position: Position, function: str, end: int | None, callers: Sequence[str] = ()
+) -> str:
+    """Puts the callers and the line between the message's first line and the rest.
 
     `end` is where the carets stop: 0 for the end of the line, and None for a single one.
     """
     file, number, column = position
     headline, _, advice = message.partition("\n")
-    lines = [headline, f'  File "{file}", line {number}' + f", in {function}" * bool(function)]
-    if source := linecache.getline(file, number).rstrip().encode():
+    where = f'  File "{file}", line {number}' + f", in {function}" * bool(function)
+    lines = [headline, *callers, where]
+    if source := line_of(file, function, number).rstrip().encode():
         start = max(column - 1, 0)  # Columns count bytes.
         before = source[:start].decode(errors="ignore").lstrip()
         marked = "" if end is None else source[start : end or None].decode(errors="ignore")

@@ -5,6 +5,7 @@ kept, and what the call changed is written back. Compiled code never sees a Pyth
 """
 
 import functools
+import itertools
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -50,7 +51,7 @@ class _Image:
 
 class Mirror:
     def __init__(self, compiled: Compiled, scan: Scan) -> None:
-        self.compiled, self.program, self._scan = compiled, compiled.program, scan
+        self.compiled, self.program, self.scan = compiled, compiled.program, scan
         self.heap: _adjoin.Heap | None = None
         self.arrays: list[NDArray[Any]] = []  # that compiled code has been given
         self.locks: list[object] = []  # the same
@@ -60,6 +61,7 @@ class Mirror:
         self._unread: list[_Image] = []
         self._foreign: dict[int, object] = {}
         self._strings: dict[str, int] = self.program.strings
+        self._string_list: list[str] = []
         self._owners: dict[int, object] = {}
         self._views: dict[tuple[bytes, object, bool], NDArray[Any]] = {}
         self._indexed = 0  # how many of `arrays` are in `_views`
@@ -71,14 +73,14 @@ class Mirror:
     # From Python.
 
     def alternative(self, union: Union, value: Any) -> int:
-        return union.members.index(absorbing(union, self._scan.type_of(value)))
+        return union.members.index(absorbing(union, self.scan.type_of(value)))
 
     def spread(self, type_: Type, value: Any, out: list[Any]) -> None:
         """Appends the value's leaves. None is a zero, and `write_records` must follow."""
         if isinstance(type_, Scalar):
             out.append(value)
         elif isinstance(type_, Array):
-            self.arrays.append(value)
+            self.arrays.append(value := self.scan.stand_in(value))
             out.append(value)
         elif isinstance(type_, Record):
             out.append(self.address_of(type_, value))
@@ -178,14 +180,16 @@ class Mirror:
                 first += len(member.leaves)
             return _assemble(type_, members)
         if isinstance(type_, Text):
-            return self._string_list[leaves[first]] if type_.only is None else type_.only
+            return self._string_at(leaves[first]) if type_.only is None else type_.only
         if isinstance(type_, Function):
-            return self._scan.functions[type_.slot]
+            return self.scan.functions[type_.slot]
         return type_.value if isinstance(type_, Static) else self._foreign[leaves[first]]
 
-    @functools.cached_property
-    def _string_list(self) -> list[str]:
-        return list(self._strings)
+    def _string_at(self, number: int) -> str:
+        known = self._string_list
+        if number >= len(known):  # Strings are only ever added, and by the interpreter often.
+            known += [*itertools.islice(reversed(self._strings), len(self._strings) - len(known))][::-1]
+        return known[number]
 
     def array_at(self, element: Scalar, descriptor: bytes, writable: bool) -> NDArray[Any]:
         """One of the caller's arrays if it is that, and otherwise a view of its memory."""
@@ -220,6 +224,20 @@ class Mirror:
         if self.program.stores:
             self._unread += self._by_id.values()
             self.read_records()
+
+    def write_back_copies(self) -> None:
+        """Gives the caller's unaligned and byte-swapped arrays what the call left in their copies."""
+        stand_ins = self.scan.stand_ins.values()
+        everything = [*self.arrays, *(view for _, view, _ in stand_ins)]
+        for _, view, copy in stand_ins:
+            if copy is view or np.array_equal(view, copy, equal_nan=view.dtype.kind == "f"):
+                continue
+            if any(each is not view and np.shares_memory(each, view) for each in everything):
+                raise UnsupportedError(
+                    "cannot write memory that an unaligned or byte-swapped array shares with "
+                    "another array\nCopy it with astype, and take the views of that."
+                )
+            view[...] = copy
 
     def read_records(self) -> None:
         while self._unread:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from adjoin._compiler.places import Variable
-from adjoin._objects import contents, is_container, replace_contents
+from adjoin._objects import contents, is_container, replace_contents, view_of
 from adjoin._runtime.structures import Copier
 
 
@@ -21,8 +21,8 @@ class SavedState:
         self._containers = [(each, contents(each)) for each in reached if is_container(each)]
         self._arrays = [
             (each, each.copy())
-            for each in reached
-            if type(each) is np.ndarray and each.flags.writeable and each.dtype.kind in "fciub"
+            for each in map(view_of, reached)
+            if each is not None and each.flags.writeable and each.dtype.kind in "fciub"
         ]
 
     def restore(self) -> None:

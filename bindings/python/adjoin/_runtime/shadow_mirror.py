@@ -58,7 +58,7 @@ class ShadowMirror:
             out.append(self._address_of(type_, primal, shadow))
         else:
             self._mirror.spread(type_, shadow, out)
-            self.arrays += [shadow] * isinstance(type_, Array)
+            self.arrays += out[-1:] * isinstance(type_, Array)
 
     def _address_of(self, record: Record, primal: Any, shadow: Any) -> int:
         if (pair := self._by_id.get(id(shadow))) is None:

@@ -15,19 +15,22 @@ from numpy.lib.array_utils import byte_bounds
 from numpy.typing import NDArray
 
 import _adjoin
-from adjoin._compiler.scan import members_of
+from adjoin._compiler.scan import members_of, plain_function
 from adjoin._errors import ShadowError, UnsupportedError
 from adjoin._objects import (
     DTYPES,
     FLOATS,
+    as_native,
     blank,
     contents,
     is_container,
     is_float_array,
+    is_native,
     is_tuple_class,
     make_tuple,
     replace_contents,
     sparse_members,
+    view_of,
 )
 
 Path = tuple[int, ...]  # into nested tuples
@@ -42,6 +45,7 @@ class Copier:
         self._leaf = leaf
         self.copies: dict[int, tuple[Any, Any]] = {}  # by id: the original and its copy
         self.functions: list[FunctionType] = []  # that were met as leaves
+        self.opaque: list[object] = []  # the other leaves, apart from floats and arrays
         self._pending: list[tuple[Any, Any]] = []
 
     def of(self, value: Any) -> Any:
@@ -65,8 +69,9 @@ class Copier:
             return self._leaf(value)
         if id(value) in self.copies:
             return self.copies[id(value)][1]
-        if cls is np.ndarray:
+        if hasattr(cls, "__dlpack__"):  # An ndarray has it too.
             copy = self._leaf(value)
+            self.opaque += [value] * (copy is None and cls is not np.ndarray)
         elif is_container(value):
             copy = blank(cls)
             self._pending.append((value, copy))
@@ -77,8 +82,8 @@ class Copier:
             members = [self._shallow(member) for member in struct[1]]
             return make_tuple(cls, members) if is_tuple_class(cls) else self._leaf(value)
         else:
-            if cls is FunctionType:
-                self.functions.append(value)
+            is_function = type(plain_function(value)) is FunctionType
+            (self.functions if is_function else self.opaque).append(value)
             return self._leaf(value)
         self.copies[id(value)] = value, copy
         return copy
@@ -122,9 +127,12 @@ class Zeros(Copier):
         shadows = [self.of(value) for value in values]
         if len(self.copies) - len(known) > 1:
             new = itertools.islice(self.copies.values(), len(known), None)
-            arrays = [original for original, _ in new if is_float_array(original)]
+            views = [(view_of(each), each) for each, _ in new if is_float_array(each)]
+            arrays = [view for view, _ in views if view is not None]
             if not _adjoin.are_apart(arrays):
-                self.copies = known | {id(a): (a, zero) for a, zero in _overlapping_zeros(arrays)}
+                originals = {id(view): each for view, each in views}
+                shared = [(originals[id(a)], zero) for a, zero in _overlapping_zeros(arrays)]
+                self.copies = known | {id(pair[0]): pair for pair in shared}
                 shadows = [self.of(value) for value in values]
         return shadows
 
@@ -132,12 +140,11 @@ class Zeros(Copier):
 def _zero_or_none(leaf: Any) -> Any:
     if type(leaf) in FLOATS:
         return type(leaf)(0)
-    if not is_float_array(leaf):
+    if (leaf := view_of(leaf)) is None or leaf.dtype.kind != "f":
         return None
-    if leaf.dtype.str not in DTYPES or not leaf.flags.aligned:
+    if (leaf := as_native(leaf)).dtype.str not in DTYPES:
         raise UnsupportedError(
-            f"cannot differentiate with respect to an array of dtype {leaf.dtype}"
-            f"{'' if leaf.flags.aligned else ' that is not aligned'}\n"
+            f"cannot differentiate with respect to an array of dtype {leaf.dtype}\n"
             "Copy it with astype(np.float32) or astype(np.float64)."
         )
     return _adjoin.zeros_like(leaf)
@@ -161,6 +168,11 @@ def _overlapping_zeros(arrays: list[NDArray[Any]]) -> Iterator[tuple[NDArray[Any
     for group in groups:
         pairs = itertools.combinations(group, 2)
         if len(group) > _MOST_EXACT_TESTS or any(np.shares_memory(a, b) for a, b in pairs):
+            if not all(map(is_native, group)):
+                raise UnsupportedError(
+                    "cannot differentiate with respect to arrays that overlap, and are unaligned "
+                    "or byte-swapped\nCopy their memory with astype, and take the views of that."
+                )
             low, high = byte_bounds(group[0])[0], max(byte_bounds(each)[1] for each in group)
             buffer = np.zeros(high - low + _ALIGNMENT, np.uint8)
             shift = (low - buffer.ctypes.data) % _ALIGNMENT - low
@@ -180,7 +192,7 @@ def leaves_of(value: Any) -> list[Any]:
 
 
 def is_nonzero(leaf: Any) -> bool:
-    return (type(leaf) in FLOATS or is_float_array(leaf)) and bool(np.any(leaf))
+    return bool(leaf if type(leaf) in FLOATS else is_float_array(leaf) and np.any(view_of(leaf)))
 
 
 def _is_number(value: object) -> bool:
@@ -222,12 +234,13 @@ def pair_up(primal: Any, shadow: Any, where: str, zeros: Zeros) -> bool:
         want, got, where = pending.pop()
         if type(want) in FLOATS and not isinstance(got, Real):
             raise _mismatch(where, want, got)
-        if is_float_array(want):
-            if type(got) is not np.ndarray or (got.dtype, got.shape) != (want.dtype, want.shape):
-                raise _mismatch(where, want, got)
-            if not (got.flags.writeable and got.flags.aligned):
+        if (array := view_of(want)) is not None and array.dtype.kind == "f":
+            array, given = as_native(array), view_of(got)
+            if given is None or (given.dtype, given.shape) != (array.dtype, array.shape):
+                raise _mismatch(where, array, got if given is None else given)
+            if not (given.flags.writeable and given.flags.aligned):
                 raise ShadowError(f"{where} must be writable and aligned")
-            alike &= _adjoin.classify(want) & 3 == _adjoin.classify(got) & 3
+            alike &= _adjoin.classify(array) & 3 == _adjoin.classify(given) & 3
             zeros.copies.setdefault(id(want), (want, got))
         elif (is_tuple_class(type(want)) or is_container(want)) and (id(want), id(got)) not in seen:
             seen.add((id(want), id(got)))
@@ -238,8 +251,11 @@ def pair_up(primal: Any, shadow: Any, where: str, zeros: Zeros) -> bool:
             pending += [(v, theirs[k], _step(where, want, k)) for k, v in _parts(want).items()]
         elif sparse_members(want):
             pending.append((want.data, _values_of(got, want, where), f"{where}.data"))
-        elif callable(want) and not is_container(want):
-            zeros.functions += [each for each in leaves_of(want) if type(each) is FunctionType]
+        elif not is_container(want):
+            walk = Copier(id)
+            walk.of(want)
+            zeros.functions += walk.functions
+            zeros.opaque += walk.opaque
     return alike
 
 
@@ -305,7 +321,7 @@ class Seeder:
         return shadow
 
     def _seed_array(self, shadow: NDArray[Any], given: Any, where: str) -> None:
-        array = np.asarray(given)
+        array = np.asarray(given) if (view := view_of(given)) is None else view
         if array.shape != shadow.shape or array.dtype.kind not in "fiub":
             raise _mismatch(where, shadow, given)
         if self._assign:

@@ -31,6 +31,10 @@ def relocate(module: Module, starts: list[Line], codes: Sequence[CodeType]) -> M
         program,
         function_names={moves[line]: name for line, name in program.function_names.items()},
         spans={(*moves[at[:2]], at[2]): end for at, end in program.spans.items()},
+        sites=tuple(
+            dataclasses.replace(site, inner=tuple((*moves[at[:2]], at[2]) for at in site.inner))
+            for site in program.sites
+        ),
     )
     return dataclasses.replace(module, text=text, program=program)
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, Final, NamedTuple
 
 import _adjoin
-from adjoin._compiler.module import Basis, Module
+from adjoin._compiler.module import Basis, Lessons, Module
 from adjoin._warm.entries import Query, Stale
 from adjoin._warm.fingerprints import Indescribable
 
@@ -32,9 +32,12 @@ def lowered() -> int:
 
 
 def obtain(
-    inputs: list[Any], strided: bool, options: Any, lower: Callable[[], tuple[Module, Basis]]
+    inputs: list[Any], strided: bool, options: Any, lessons: Lessons, lower: Callable[[], tuple[Module, Basis]]
 ) -> Found:
-    """`lower` runs the front end, which is given the plain data `options` and nothing else."""
+    """`lower` runs the front end, which is given the plain data `options`, and the `lessons`.
+
+    A stored module will do if it has learned at least those.
+    """
     try:
         query = Query(inputs, strided, options)
     except (Indescribable, RecursionError) as obstacle:
@@ -46,7 +49,11 @@ def obtain(
     reasons = []
     for entry in (*in_bundles, *on_disk):
         try:
-            return Found(*query.read(entry), (query.key, entry))
+            found = Found(*query.read(entry), (query.key, entry))
+            learned = found.module.program.lessons
+            if all(set(new) <= set(learned.get(site, ())) for site, new in lessons.items()):
+                return found
+            reasons.append("a call in the interpreter has given a new type")
         except Stale as change:
             reasons.append(str(change))
         except (Indescribable, RecursionError) as obstacle:

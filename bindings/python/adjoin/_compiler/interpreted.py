@@ -1,0 +1,265 @@
+"""Leaves to the interpreter a call that cannot be compiled, as a `host` operation.
+
+What the call gives is known only once it has run. So a *site* is compiled for the outcomes that it
+has had, at first none, and the operation says which came. On any other the call stops, and is
+compiled again with that *lesson*: see _runtime/journal.py.
+
+The operation has no derivative, so it is refused if it is given active data, unless that can only
+be shown to a person, or the outcome has no floats and the callee nowhere to keep any.
+"""
+
+import dis
+import functools
+import logging
+import sys
+import warnings
+from collections.abc import Hashable, Iterator, Sequence
+from types import CodeType, MethodType
+from typing import Final, NoReturn
+
+import numpy as np
+
+from adjoin._compiler import allocation, arrays, exceptions, names, prelude
+from adjoin._compiler.code import Refused, quote
+from adjoin._compiler.control import Arm, switch
+from adjoin._compiler.conversions import cast, flatten
+from adjoin._compiler.frame import Frame
+from adjoin._compiler.kinds import Deferred, Partial
+from adjoin._compiler.module import Outcome, Site
+from adjoin._compiler.places import Cell, Global
+from adjoin._compiler.types import (
+    FLOAT,
+    INT,
+    NONE,
+    STRING,
+    UNBOUND,
+    Array,
+    Foreign,
+    Function,
+    Record,
+    Scalar,
+    Static,
+    Struct,
+    Text,
+    Type,
+)
+from adjoin._compiler.values import Value, static, zero
+
+# They look at the frame that calls them, which compiled code does not have.
+_INTROSPECTIVE: Final = frozenset(
+    map(id, (breakpoint, dir, eval, exec, globals, id, locals, super, vars, sys._getframe))
+)
+_PLAIN_KINDS: Final = (range, slice, MethodType)
+_STATELESS: Final = ("builtins", "math", "numpy", "scipy")
+_REPORTERS: Final = frozenset(
+    map(id, (print, warnings.warn, logging.debug, logging.info, logging.warning, logging.error))
+)
+
+
+def can_make(f: Frame, given: Sequence[Value]) -> bool:
+    """Whether the interpreter would see the callee and its arguments as compiled code does."""
+    parts = [part for value in given for part in _parts(value.type)]
+    if any(map(_cannot_leave, parts)):
+        return False
+    mark = f.code.mark()
+    outside = _outside_values(f, parts)
+    f.code.retract(mark)
+    return outside is not None
+
+
+def call(
+    f: Frame,
+    callee: Value,
+    arguments: Sequence[Value],
+    keywords: dict[str, Value],
+    refused: Refused,
+) -> Value:
+    """`refused` says why it is not compiled."""
+    given = [callee, *arguments, *keywords.values()]
+    parts = [part for value in given for part in _parts(value.type)]
+    outside = _outside_values(f, parts) or []
+    question = f.struct(Partial(tuple(keywords)), given)
+    is_discarded = f.node is f.discarded
+    lesson = f.location and f.location.function, is_discarded, _signature(question.type)
+    outcomes = f.program.lessons.get(lesson, ())
+    certain = _certain_outcome(callee, is_discarded)
+    if certain is not None:
+        outcomes = certain, *outcomes
+    is_harmless = certain is not None or (
+        _is_stateless(callee, parts) and not any(each.is_numeric for each in outcomes)
+    )
+    site = Site(
+        question.type,
+        outcomes,
+        lesson,
+        is_certain=certain is not None,
+        is_discarded=is_discarded,
+        refusal=refused.message,
+        inner=refused.positions[:-1],
+    )
+    f.program.sites.append(site)
+    leaves = _operands(f, question)
+    operands = ", ".join(map(str, leaves + outside))
+    count = 1 + max((_words(each, leaves) for each in outcomes), default=0)
+    name, flags = quote(str(len(f.program.sites) - 1)), "" if is_harmless else ".watched"
+    result = f.op(f"host.reads{flags} {name}({operands}) : ({', '.join(['i64'] * count)}){f.at}")
+
+    def stop() -> NoReturn:
+        f.code.exit(f'unsupported "the interpreter stopped the call"{f.at}')
+
+    arms: list[tuple[int, Arm]] = [
+        (k, functools.partial(_take, f, result, each, leaves)) for k, each in enumerate(outcomes, 1)
+    ]
+    return switch(f, f.op(f"extract #0 {result}"), [*arms, (0, stop)])
+
+
+def _parts(type_: Type) -> Iterator[Type]:
+    for one in type_.alternatives:
+        yield one
+        for member in one.members if isinstance(one, Struct) else ():
+            yield from _parts(member)
+
+
+def _cannot_leave(type_: Type) -> bool:
+    if isinstance(type_, Struct):
+        kind = type_.kind
+        return not (type_.is_tuple or kind in _PLAIN_KINDS or isinstance(kind, Deferred | Partial))
+    if not isinstance(type_, Static):
+        return False
+    module = str(getattr(type_.value, "__module__", ""))
+    is_ours = module.partition(".")[0] == "adjoin" and type_ is not UNBOUND
+    return is_ours or id(type_.value) in _INTROSPECTIVE
+
+
+def _outside_values(f: Frame, given: list[Type]) -> list[Value] | None:
+    """The arrays and numbers that the given functions may read by name, which must be inactive too.
+
+    None if they name something of which compiled code has its own copy, or assign a variable.
+    """
+    found: list[Value] = []
+    functions = [each for each in given if isinstance(each, Function)]
+    seen: set[Function] = set()
+    while functions:
+        if (function := functions.pop()) in seen:
+            continue
+        seen.add(function)
+        instructions = list(_instructions(function.code))
+        free = dict(zip(function.code.co_freevars, function.cells, strict=True))
+        for each in instructions:
+            is_outside = "GLOBAL" in each.opname or ("DEREF" in each.opname and each.argval in free)
+            if is_outside and not each.opname.startswith("LOAD"):
+                return None
+        read = {each.argval: None for each in instructions if each.opname == "LOAD_GLOBAL"}
+        places: list[Global | Cell] = [Global.of(function.namespace, name) for name in read]
+        for place in places + [Cell(name, slot) for name, slot in free.items()]:
+            value = names.read_outside(f, place)
+            parts = list(_parts(value.type))
+            if place in f.program.options.assigned or any(isinstance(p, Record) for p in parts):
+                return None
+            functions += [part for part in parts if isinstance(part, Function)]
+            found += flatten(f, value)
+    return found
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _instructions(inner)
+
+
+def _signature(type_: Type) -> Hashable:
+    """Tells calls that are likely to differ in their outcomes, in the same way in every attempt."""
+    if isinstance(type_, Struct):
+        return getattr(type_.kind, "keywords", ()), *map(_signature, type_.members)
+    if isinstance(type_, Static):
+        return str(getattr(type_.value, "__name__", type_.name))
+    if isinstance(type_, Function):
+        return type_.code.co_qualname
+    if isinstance(type_, Array):
+        return type_.element.name, type_.rank
+    return type_.only if isinstance(type_, Text) else type_.name
+
+
+def _method_of(callee: Value) -> Type | None:
+    """The type of the object whose method it is."""
+    type_ = callee.type
+    is_deferred = isinstance(type_, Struct) and isinstance(type_.kind, Deferred)
+    return type_.members[0] if isinstance(type_, Struct) and is_deferred else None
+
+
+def _certain_outcome(callee: Value, is_discarded: bool) -> Outcome | None:
+    """That of a call which only reports or formats what it is given."""
+    function = callee.type.value if isinstance(callee.type, Static) else None
+    if function is str:
+        return Outcome(STRING)
+    owner = _method_of(callee)
+    is_logger = isinstance(owner, Foreign) and issubclass(
+        owner.cls, logging.Logger | logging.LoggerAdapter
+    )
+    return Outcome(NONE) if id(function) in _REPORTERS or (is_logger and is_discarded) else None
+
+
+def _is_stateless(callee: Value, parts: list[Type]) -> bool:
+    if any(isinstance(each, Foreign | Function) for each in parts):
+        return False
+    if not isinstance(callee.type, Static):
+        return _method_of(callee) is not None
+    function = callee.type.value
+    module = str(getattr(function, "__module__", "")).partition(".")[0]
+    return isinstance(function, np.ufunc) or module in _STATELESS
+
+
+def _operands(f: Frame, value: Value, as_text: bool = False) -> list[Value]:
+    """Its leaves. A number that goes into a string leaves its derivative behind."""
+    if isinstance(value.type, Struct):
+        as_text |= value.type.cls is str
+        return [leaf for part in f.parts(value) for leaf in _operands(f, part, as_text)]
+    return [
+        f.emit(leaf.type, f"stop_gradient {leaf}")
+        if as_text and isinstance(leaf.type, Scalar) and leaf.type.is_float
+        else leaf
+        for leaf in flatten(f, value)
+    ]
+
+
+def _words(outcome: Outcome, operands: list[Value]) -> int:
+    """An array comes as its address and its shape, and any other leaf as a word."""
+    types = [leaf for leaf, _ in outcome.result.leaves]
+    types += [operands[i].type for i in outcome.written]
+    return sum(1 + each.rank if isinstance(each, Array) else 1 for each in types)
+
+
+def _take(f: Frame, result: str, outcome: Outcome, operands: list[Value]) -> Value:
+    count = _words(outcome, operands)
+    words = (f.emit(INT, f"extract #{i} {result}") for i in range(1, count + 1))
+    value = _decode(f, outcome.result, words)
+    for i in outcome.written:
+        arrays.set_item(f, operands[i], static(...), _decode(f, operands[i].type, words))
+    return exceptions.throw(f, value) if outcome.raises else value
+
+
+def _decode(f: Frame, type_: Type, words: Iterator[Value]) -> Value:
+    if isinstance(type_, Array):
+        return _fetch(f, type_, next(words), [next(words) for _ in range(type_.rank)])
+    if isinstance(type_, Struct):
+        parts = [_decode(f, member, words) for member in type_.members]
+        return f.inline(prelude.to_list, *parts) if type_.kind is list else f.struct(type_.kind, parts)
+    if not type_.size:
+        return zero(type_)
+    word = next(words)
+    if not isinstance(type_, Scalar):
+        return Value(type_, word.text)
+    return cast(f, f.emit(FLOAT, f"bitcast {word} : f64") if type_.is_float else word, type_)
+
+
+def _fetch(f: Frame, type_: Array, address: Value, shape: list[Value]) -> Value:
+    """A C function is refused memory that ever holds active data, so it fills an array of its own."""
+    fetched, array = (allocation.allocate(f, shape, type_.element, False, False) for _ in range(2))
+    size = str(type_.element.size)
+    for extent in shape:
+        size = f.op(f"mul {size}, {extent}")
+    f.line(f'foreign "python.fetch"({fetched}, {address}, {size}){f.at}')
+    f.inline(prelude.copy_into, array, fetched)
+    made = arrays.array_type(array)
+    return Value(Array.of(made.element, made.rank, made.unit, type_.writable), array.text)

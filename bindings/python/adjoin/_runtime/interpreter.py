@@ -1,0 +1,240 @@
+"""Runs the calls that compiled code leaves to the interpreter: see _compiler/interpreted.py.
+
+The callee gets copies, since it may keep what it is given and compiled code frees its memory as it
+pleases. What it does to an array is copied back.
+"""
+
+import struct
+import sys
+import threading
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, Final, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+import _adjoin
+from adjoin._compiler.module import Lessons, Outcome, Site
+from adjoin._compiler.scan import SIMPLE_TYPES
+from adjoin._compiler.types import INT, Array, Foreign, Scalar, Struct, Type
+from adjoin._errors import UnsupportedError
+from adjoin._objects import DTYPES, contents, is_library, is_tuple_class
+from adjoin._runtime import memory
+from adjoin._runtime.journal import Journal
+from adjoin._runtime.mirror import Mirror
+
+_LONGEST_TUPLE: Final = 32
+_MOST_OUTCOMES: Final = 12  # of one site
+_CHEAP_TO_SAVE: Final = 1 << 20  # bytes
+
+
+class _Answer(NamedTuple):
+    outcome: Outcome
+    value: Any  # the result, with arrays in C order, or else the exception
+    written: list[NDArray[Any]]
+
+
+class Interpreter:
+    """For one run of a thunk. `differentiated` has the opaque objects in differentiated data."""
+
+    def __init__(self, mirror: Mirror, journal: Journal, differentiated: Iterable[object]) -> None:
+        self._mirror, self._program, self._journal = mirror, mirror.program, journal
+        self._differentiated = {id(each) for each in differentiated if _may_hide_floats(each)}
+        self._asked: Counter[Hashable] = Counter()
+        self._lock = threading.RLock()  # The tasks of a prange take turns.
+        self._saved: list[tuple[NDArray[Any], NDArray[Any]]] | None = None
+        # Why it stopped the call, if it did: to raise this, or to be compiled for more outcomes.
+        self.error: BaseException | None = None
+        self.lessons: Lessons | None = None
+        self._surprising = ""
+
+    def save(self, leaves: Sequence[Any]) -> None:
+        """Copies the caller's arrays, if the call may well have to start again, or that is cheap."""
+        program = self._program
+        if not program.has_try and all(site.is_certain for site in program.sites):
+            return
+        given = {id(each): each for each in (*leaves, *self._mirror.arrays)}.values()
+        arrays = [each for each in given if type(each) is np.ndarray and each.flags.writeable]
+        is_likely = program.has_try or not all(site.outcomes for site in program.sites)
+        if is_likely or sum(each.nbytes for each in arrays) <= _CHEAP_TO_SAVE:
+            self._saved = [(each, each.copy()) for each in arrays]
+
+    def restore(self) -> bool:
+        """Whether the arrays are now as they were on entry."""
+        for array, old in self._saved or ():
+            if array.tobytes() != old.tobytes():
+                array[...] = old
+        return self._saved is not None
+
+    def surprise(self) -> UnsupportedError:
+        return UnsupportedError(
+            f"cannot go on after {self._surprising}, which gave a type that it never had before\n"
+            "What this call has written was too much to keep a copy of, or it is a pullback, so it "
+            "cannot start again. The next call will expect that type too."
+        )
+
+    def __call__(self, number: int, operands: bytes, result: int) -> None:
+        try:
+            with self._lock:
+                if self.error is None and self.lessons is None:
+                    self._respond(self._program.sites[number], operands, result)
+        except BaseException as error:
+            self.error = error
+
+    def _respond(self, site: Site, operands: bytes, result: int) -> None:
+        addresses = memoryview(operands).cast("Q")
+        leaves = [
+            memory.packing(leaf).unpack(_adjoin.read(address, leaf.size))[0]
+            for (leaf, _), address in zip(site.call.leaves, addresses, strict=False)
+        ]
+        question = _Question(self._mirror, site, leaves)
+        # Tasks come in any order, so each must be given the answer to its own question.
+        kind = (site.what, question.fingerprint()) if self._program.is_parallel else site.what
+        answers = self._journal.answers.setdefault(kind, [])
+        if self._asked[kind] == len(answers):
+            answers.append(question.ask(site))
+        answer = answers[self._asked[kind]]
+        self._asked[kind] += 1
+
+        outcome = answer.outcome
+        if outcome.raises and not self._program.has_try:
+            raise answer.value
+        if not outcome.raises and outcome.is_numeric:
+            self._check_constant(site, question)
+        if outcome in site.outcomes:
+            words = [1 + site.outcomes.index(outcome)]
+            self._encode(outcome.result, answer.value, words)
+            for array in answer.written:
+                words += array.ctypes.data, *array.shape
+            _adjoin.write(result, struct.pack(f"={len(words)}q", *words))
+        elif len(site.outcomes) < _MOST_OUTCOMES:
+            self._surprising = site.what
+            known = self._program.lessons.get(site.lesson, ())
+            self.lessons = self._program.lessons | {site.lesson: (*known, outcome)}
+        else:
+            raise UnsupportedError(
+                f"cannot compile {site.what}, which gives ever new types\n"
+                "Have it give arrays of one rank, or call it before differentiating."
+            )
+
+    def _check_constant(self, site: Site, question: "_Question") -> None:
+        for each in question.foreign:
+            if id(each) in self._differentiated:
+                raise UnsupportedError(
+                    f"cannot compile {site.what}\nThis {type(each).__name__} is among the "
+                    "differentiated data, but Adjoin cannot see into it. Pass it as a constant, or "
+                    "keep its numbers in arrays, lists, dicts with string keys or plain objects."
+                )
+
+    def _encode(self, type_: Type, value: Any, words: list[int]) -> None:
+        if isinstance(type_, Array):
+            words += value.ctypes.data, *value.shape
+        elif isinstance(type_, Struct):
+            for member, part in zip(type_.members, value, strict=True):
+                self._encode(member, part, words)
+        elif isinstance(type_, Scalar):
+            form = "=d" if type_.is_float else "=Q" if type_.kind == "u" else "=q"
+            number = float(value) if type_.is_float else int(value)
+            words += struct.unpack("=q", struct.pack(form, number))
+        else:
+            self._mirror.spread(type_, value, words)
+
+
+def _may_hide_floats(value: object) -> bool:
+    """A generator or a logger has no parameters, but a container or the user's object may."""
+    return hasattr(type(value), "__len__") or not is_library(type(value).__module__)
+
+
+class _Question(Mirror):
+    """The callee and copies of its arguments."""
+
+    def __init__(self, mirror: Mirror, site: Site, leaves: list[Any]) -> None:
+        super().__init__(mirror.compiled, mirror.scan)
+        self._foreign, self._strings = mirror._foreign, mirror._strings
+        self._string_list = mirror._string_list
+        self._copies: dict[bytes, tuple[NDArray[Any], NDArray[Any]]] = {}  # with what each is of
+        self._leaves = [(t, leaf) for (t, _), leaf in zip(site.call.leaves, leaves, strict=True)]
+        self.foreign = [
+            self._foreign[leaf] for t, leaf in self._leaves if isinstance(t, Foreign) and leaf
+        ]
+        self._call = self.build(site.call, leaves)
+        self.read_records()
+
+    def array_at(self, element: Scalar, descriptor: bytes, writable: bool) -> NDArray[Any]:
+        if descriptor not in self._copies:
+            shape, strides = memory.shape_and_strides(descriptor)
+            data = memory.owner_and_data(descriptor)[1]
+            live = _adjoin.view(data, shape, strides, element.dtype, False, b"")
+            copy = live.copy()
+            copy.flags.writeable = writable
+            self._copies[descriptor] = copy, live
+        return self._copies[descriptor][0]
+
+    def fingerprint(self) -> Hashable:
+        numbers = [repr(leaf) for t, leaf in self._leaves if isinstance(t, Scalar | Foreign)]
+        return *numbers, *(hash(copy.tobytes()) for copy, _ in self._copies.values())
+
+    def ask(self, site: Site) -> _Answer:
+        held = [(each.container, contents(each.container)) for each in self._by_address.values()]
+        try:
+            box, raises = [self._call()], False
+        except Exception as error:
+            box, raises = [error.with_traceback(None)], True
+        changed = {
+            descriptor: copy
+            for descriptor, (copy, live) in self._copies.items()
+            if copy.tobytes() != live.tobytes()
+        }
+        written = {
+            i: np.array(changed.pop(leaf))
+            for i, (type_, leaf) in enumerate(self._leaves)
+            if isinstance(type_, Array) and leaf in changed
+        }
+        if changed or not all(_is_unchanged(*each) for each in held):
+            raise UnsupportedError(
+                f"cannot compile {site.what}, which changes a list, a dict or an object that it "
+                "is given\nHave it return a new one, or give it an array."
+            )
+        type_, value = _typed([None] if site.is_discarded and not raises else box, 0, True)
+        return _Answer(Outcome(type_, tuple(written), raises), value, [*written.values()])
+
+
+def _is_unchanged(container: Any, before: dict[Any, Any]) -> bool:
+    now = contents(container)
+    return now.keys() == before.keys() and all(now[key] is before[key] for key in now)
+
+
+def _typed(holder: Sequence[Any], index: int, is_private: bool) -> tuple[Type, Any]:
+    """The type of `holder[index]`, and the value as compiled code will fetch it.
+
+    That is a copy, so it must not be written if anything else could have seen the change.
+    """
+    is_private &= sys.getrefcount(holder[index]) <= 2  # the holder's reference, and the argument
+    value = holder[index]
+    cls = type(value)
+    if cls in SIMPLE_TYPES and (cls is not int or -(2**63) <= value < 2**63):
+        return SIMPLE_TYPES[cls], value
+    if cls is np.ndarray and (dtype := value.dtype.newbyteorder("=")).str in DTYPES:
+        is_private &= value.flags.writeable and (
+            value.base is None or (sys.getrefcount(value.base) <= 2 and _owns_data(value.base))
+        )
+        unit = value.ndim - 1 if value.ndim else None
+        array = np.array(value, dtype, order="C", copy=None if is_private else True)
+        return Array.of(Scalar.of(dtype), value.ndim, unit, is_private), array
+    if is_tuple_class(cls) and len(value) <= _LONGEST_TUPLE:
+        types, parts = [], []
+        for i in range(len(value)):
+            member, part = _typed(value, i, is_private)
+            types.append(member)
+            parts.append(part)
+        return Struct.of(cls, types), parts
+    if cls is list and is_private and len(classes := set(map(type, value))) == 1:
+        item = SIMPLE_TYPES.get(classes.pop())
+        if isinstance(item, Scalar) and (item is not INT or max(map(abs, value)) < 2**63):
+            return Struct.of(list, [Array.of(item, 1, 0)]), [np.array(value, item.dtype)]
+    return Foreign.of(cls), value
+
+
+def _owns_data(base: object) -> bool:
+    return type(base) is np.ndarray and base.base is None
