@@ -15,6 +15,11 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
+# Sources are compiled ten at a time, which takes a third as long. So the names in the unnamed
+# namespaces of one layer have to differ.
+option(CMAKE_UNITY_BUILD "Compile several sources together" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)
+
 option(ADJOIN_TESTS "Build the tests, the embedding example and the benchmarks" ON)
 option(ADJOIN_PYTHON "Build the Python binding" OFF)
 

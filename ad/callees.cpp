@@ -20,7 +20,7 @@ void ask_for_adjoints(const Function& fn, const ReverseModule& shared, ReverseRe
 }
 
 // Gives the pullback's parameters that repeat the function's, if it `repeats` them.
-Values split(const Primal& primal, ReverseModule& shared, const ForwardSweep& sweep, bool repeats) {
+Values split_sweeps(const Primal& primal, ReverseModule& shared, const ForwardSweep& sweep, bool repeats) {
   Function& fn = primal.fn;
   Function& pullback = *shared.pullbacks.at(fn.name);
   Derivatives shadows(fn);
@@ -44,7 +44,7 @@ Values split(const Primal& primal, ReverseModule& shared, const ForwardSweep& sw
 
 void reverse_callee(const Primal& primal, ReverseModule& shared, const ForwardSweep& sweep) {
   if (shared.pullbacks.contains(primal.fn.name)) {
-    split(primal, shared, sweep, false);
+    split_sweeps(primal, shared, sweep, false);
     return;
   }
   Derivatives shadows(primal.fn);
@@ -53,7 +53,7 @@ void reverse_callee(const Primal& primal, ReverseModule& shared, const ForwardSw
 
 std::vector<std::size_t> reverse_chunk(const Primal& primal, ReverseModule& shared,
                                        const ForwardSweep& sweep) {
-  const Values given = split(primal, shared, sweep, true);
+  const Values given = split_sweeps(primal, shared, sweep, true);
   Function& pullback = *shared.pullbacks.at(primal.fn.name);
   const auto uses = find_uses(pullback, Doomed::counted);
   std::vector<std::size_t> taken;

@@ -84,9 +84,9 @@ Signature signature_of(const Op& op) {
   return signature;
 }
 
-class Expansion {
+class InnerDerivative {
  public:
-  Expansion(Module& module, const DeriveInner& derive) : module_(module), derive_(derive) {}
+  InnerDerivative(Module& module, const DeriveInner& derive) : module_(module), derive_(derive) {}
 
   void expand(Function& fn) {
     std::vector<const Op*> found;
@@ -251,7 +251,7 @@ class Expansion {
 }  // namespace
 
 void expand_autodiff(Module& module, const DeriveInner& derive) {
-  Expansion expansion(module, derive);
+  InnerDerivative expansion(module, derive);
   const std::size_t count = module.functions.size();
   for (std::size_t k = 0; k < count; ++k) expansion.expand(*module.functions[k]);
 }

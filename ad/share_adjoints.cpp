@@ -19,7 +19,7 @@ using namespace ir;
 namespace {
 
 // The shared sums that may touch the same memory.
-struct Group {
+struct SharedGroup {
   std::vector<Op*> sums;
   std::set<PlaceId> places;
 };
@@ -38,7 +38,7 @@ class Launch {
 
   void run() {
     std::vector<Op*> to_copy;
-    for (const Group& group : find_groups()) {
+    for (const SharedGroup& group : find_groups()) {
       if (!is_alone(group, false)) continue;
       if (keep_apart(group)) {
         for (Op* sum : group.sums) sum->flags.remove(Flag::shared);
@@ -55,13 +55,13 @@ class Launch {
   Value*& operand(std::size_t k) { return op_.operands[first_ + k]; }
   Value* trips() { return b_.trip_count(operand(chunk::low), operand(chunk::high)); }
 
-  std::vector<Group> find_groups() {
-    std::vector<Group> groups;
+  std::vector<SharedGroup> find_groups() {
+    std::vector<SharedGroup> groups;
     walk(chunk_.body, [&](Op& op) {
       if (!op.is(Opcode::accumulate) || !op.has(Flag::shared)) return;
       const std::vector<PlaceId>& places = effects_.origins.touched(op);
-      Group joined{.places = {places.begin(), places.end()}};
-      std::erase_if(groups, [&](Group& other) {
+      SharedGroup joined{.places = {places.begin(), places.end()}};
+      std::erase_if(groups, [&](SharedGroup& other) {
         if (std::ranges::none_of(places, [&](PlaceId p) { return other.places.contains(p); })) {
           return false;
         }
@@ -76,7 +76,7 @@ class Launch {
   }
 
   // Whether no call or atomic touches the group's memory; and if `wholly`, no other access either.
-  bool is_alone(const Group& group, bool wholly) {
+  bool is_alone(const SharedGroup& group, bool wholly) {
     const FunctionEffects& own = effects_.in(chunk_);
     const auto is_harmless = [&](const Op* op) {
       return wholly ? op->is(Opcode::accumulate) && op->has(Flag::shared) : is_access(*op);
@@ -123,7 +123,7 @@ class Launch {
   }
 
   // Widens the halo, if that is enough.
-  bool keep_apart(const Group& group) {
+  bool keep_apart(const SharedGroup& group) {
     const std::vector<const Op*> sums(group.sums.begin(), group.sums.end());
     if (!effects_.concurrency.are_aligned(sums)) return false;
     const std::vector<Band> bands = bands_.find(sums);

@@ -12,7 +12,7 @@ namespace adjoin::gc {
 namespace {
 
 // Where an array of no elements points, so that it differs from the null array.
-alignas(cache_line) constexpr std::byte nowhere{};
+alignas(cache_line) constexpr std::byte no_elements{};
 
 // A reference's first word in an image: these, or one more than a node, or else an opaque object.
 constexpr std::int64_t null_code = 0;
@@ -215,7 +215,7 @@ void* Image::decode(const Slot& slot, const std::byte* from, std::byte* to) cons
       made.data = elements_of(node) + load<std::int64_t>(from + slot.offset + sizeof(void*));
     }
   } else if (code == empty_code) {
-    made.data = const_cast<std::byte*>(&nowhere);  // NOLINT(*-const-cast): it has no room
+    made.data = const_cast<std::byte*>(&no_elements);  // NOLINT(*-const-cast): it has no room
   } else if (code != null_code) {
     made.owner = opaque_[static_cast<std::size_t>(first_opaque - code)];
   }

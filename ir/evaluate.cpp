@@ -118,7 +118,7 @@ Scalar make_float(double x, const Type& type) {
   return {.real = type.is(TypeKind::f32) ? static_cast<float>(x) : x};
 }
 
-Scalar convert(Scalar x, const Type& from, const Type& to, bool is_unsigned) {
+Scalar converted(Scalar x, const Type& from, const Type& to, bool is_unsigned) {
   if (to.is(TypeKind::boolean)) return {.integer = x.integer != 0 || x.real != 0 ? 1 : 0};
   if (!from.is_float()) {
     const Wide value = widen(x.integer, from.bits(), is_unsigned);
@@ -132,7 +132,7 @@ Scalar convert(Scalar x, const Type& from, const Type& to, bool is_unsigned) {
   return {.integer = narrow(std::clamp<Wide>(value, is_unsigned ? 0 : -end, end - 1), to.bits())};
 }
 
-Scalar bitcast(Scalar x, const Type& to) {
+Scalar reinterpreted(Scalar x, const Type& to) {
   switch (to.kind()) {
     case TypeKind::f64:
       return {.real = std::bit_cast<double>(x.integer)};
@@ -156,8 +156,8 @@ Scalar evaluate(const Op& op, std::span<const Scalar> operands) {
   const Type& to = op.result()->type;
   const bool is_unsigned = op.has(Flag::unsigned_);
   if (op.is(Opcode::select)) return operands[operands[0].integer != 0 ? 1 : 2];
-  if (op.is(Opcode::convert)) return convert(operands[0], from, to, is_unsigned);
-  if (op.is(Opcode::bitcast)) return bitcast(operands[0], to);
+  if (op.is(Opcode::convert)) return converted(operands[0], from, to, is_unsigned);
+  if (op.is(Opcode::bitcast)) return reinterpreted(operands[0], to);
   if (from.is_float()) {
     if (!is_comparison(op.code)) return make_float(float_result(op, operands), to);
     return {.integer = compare(op.code, operands[0].real, operands[1].real) ? 1 : 0};

@@ -17,7 +17,7 @@ namespace {
 
 using Types = std::vector<Type>;
 
-enum class Form : std::uint8_t { surface, core };
+enum class Stage : std::uint8_t { surface, core };
 
 std::size_t region_count(const Op& op) {
   if (op.effect() != Effect::nested) return 0;
@@ -62,7 +62,7 @@ Types handler_arguments(const Op& op) {
 
 class FunctionVerifier {
  public:
-  FunctionVerifier(const Module& module, const Function& fn, Form form)
+  FunctionVerifier(const Module& module, const Function& fn, Stage form)
       : module_(module),
         fn_(fn),
         form_(form),
@@ -106,7 +106,7 @@ class FunctionVerifier {
     if (is_variable && (owner == nullptr || !owner->is(Opcode::var))) {
       fail(owner, "has a variable as a value, but only `var` makes one");
     }
-    if (form_ == Form::core && (is_variable || type.is_aggregate())) {
+    if (form_ == Stage::core && (is_variable || type.is_aggregate())) {
       fail(owner, "has a value of type " + type.text() + ", which is not in core form");
     }
   }
@@ -183,7 +183,7 @@ class FunctionVerifier {
     check_types(op);
     check_flags(op);
     if (op.effect() == Effect::exits) check_exit(op);
-    if (form_ == Form::core) check_core(op);
+    if (form_ == Stage::core) check_core(op);
   }
 
   void check_header(const Op& op) {
@@ -289,14 +289,14 @@ class FunctionVerifier {
 
   const Module& module_;
   const Function& fn_;
-  Form form_;
+  Stage form_;
   std::vector<ValueState> values_;
   std::vector<OpState> ops_;
   const Op* parallel_ = nullptr;
   LocationId location_;  // where a fault is reported
 };
 
-void verify_module(const Module& module, Form form) {
+void verify_module(const Module& module, Stage form) {
   for (const auto& [name, layout] : module.layouts) verify_layout(module, layout);
   for (const auto& fn : module.functions) FunctionVerifier(module, *fn, form).run();
   verify_rules(module);
@@ -304,8 +304,8 @@ void verify_module(const Module& module, Form form) {
 
 }  // namespace
 
-void verify(const Module& module) { verify_module(module, Form::surface); }
+void verify(const Module& module) { verify_module(module, Stage::surface); }
 
-void verify_core(const Module& module) { verify_module(module, Form::core); }
+void verify_core(const Module& module) { verify_module(module, Stage::core); }
 
 }  // namespace adjoin::ir

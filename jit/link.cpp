@@ -20,7 +20,7 @@ namespace {
 
 namespace orc = llvm::orc;
 
-void check(llvm::Error error) {
+void require(llvm::Error error) {
   if (error) {
     throw ir::Error(ir::Fault::internal,
                     "cannot link the code: " + llvm::toString(std::move(error)));
@@ -29,7 +29,7 @@ void check(llvm::Error error) {
 
 template <class T>
 T checked(llvm::Expected<T> result) {
-  check(result.takeError());
+  require(result.takeError());
   return std::move(*result);
 }
 
@@ -99,8 +99,8 @@ Library Linker::link(const Object& object, const Bindings& bindings) {
   };
   Library linked{.memory = {&library, unload}};
   auto bytes = llvm::MemoryBuffer::getMemBufferCopy(object.bytes);
-  check(library.define(orc::absoluteSymbols(engine_->imports(*bytes, bindings))));
-  check(engine_->layer.add(library, std::move(bytes)));
+  require(library.define(orc::absoluteSymbols(engine_->imports(*bytes, bindings))));
+  require(engine_->layer.add(library, std::move(bytes)));
 
   for (const std::string& name : object.exports) {
     linked.exports.push_back(checked(session.lookup({&library}, name)).getAddress().toPtr<void*>());

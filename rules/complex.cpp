@@ -29,7 +29,7 @@ Complex call(const std::string& name, const Complex& z) {
 
 Complex root(const Complex& z) { return call("csqrt", z); }
 
-struct Function {
+struct ComplexFunction {
   std::array<std::string_view, 2> lowerings;  // of each part
   Number (*value)(const Number&);
   Complex (*derivative)(const Complex&);
@@ -37,7 +37,7 @@ struct Function {
 
 // A product of two roots has its cuts where the function has, and keeps the sign of a zero.
 // clang-format off
-constexpr std::array<Function, 5> functions{{
+constexpr std::array<ComplexFunction, 5> functions{{
     {{"own.csqrt_re", "own.csqrt_im"}, [](const Number& z) { return std::sqrt(z); },
      [](const Complex& z) { return over(0.5, root(z)); }},
     {{"own.ctanh_re", "own.ctanh_im"}, [](const Number& z) { return std::tanh(z); },
@@ -57,7 +57,7 @@ constexpr std::array<Function, 5> functions{{
 // Part `row` is the real or the imaginary one of function `row / 2`.
 template <std::size_t row>
 struct Part {
-  static constexpr const Function& function = functions[row / 2];
+  static constexpr const ComplexFunction& function = functions[row / 2];
   static constexpr bool is_real = row % 2 == 0;
   static constexpr std::string_view lowering = function.lowerings[row % 2];
   static constexpr std::string_view name = lowering.substr(lowering.find('.') + 1);

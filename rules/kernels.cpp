@@ -48,7 +48,7 @@ struct Step {
 using Rule = std::vector<Step>;
 
 // Scratch matrices start as zeros, and have the size of the first operand's leading square.
-Rule rule_of(const Kernel& kernel) {
+Rule kernel_rule(const Kernel& kernel) {
   const auto p = [&](std::size_t k) { return Operand{Source::primal, k, kernel.forms[k]}; };
   const auto d = [&](std::size_t k) {
     Form form = kernel.forms[k];
@@ -128,7 +128,7 @@ Step transposed(Step step) {
 
 // A step on a shadow that does not exist has nothing to do.
 Rule steps_needed(const Op& op, const std::vector<bool>& has_shadow) {
-  Rule rule = rule_of(Kernel::of(op.symbol));
+  Rule rule = kernel_rule(Kernel::of(op.symbol));
   std::erase_if(rule, [&](const Step& step) {
     return std::ranges::any_of(step.operands, [&](const Operand& operand) {
       return operand.source == Source::shadow && !has_shadow[operand.index];

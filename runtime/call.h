@@ -163,4 +163,6 @@ gc::Failure interruption(void* raised);
 // The record of one `any`.
 const gc::Record& record_of_any();
 
+inline Call& call_of(jit::Context* context) { return *static_cast<Call*>(context); }
+
 }  // namespace adjoin::runtime

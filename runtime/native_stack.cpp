@@ -45,13 +45,13 @@ std::uintptr_t stack_pointer() {
   return bounds.low < here && here < bounds.high ? here - bounds.low : unknown_stack;
 }
 
-struct Job {
+struct StackJob {
   const std::function<void()>* work;
   std::exception_ptr thrown;
 };
 
 void* run_job(void* argument) {
-  Job& job = *static_cast<Job*>(argument);
+  StackJob& job = *static_cast<StackJob*>(argument);
   try {
     (*job.work)();
   } catch (...) {
@@ -74,7 +74,7 @@ void with_stack(std::size_t bytes, const std::function<void()>& work) {
     work();
     return;
   }
-  Job job{&work, nullptr};
+  StackJob job{&work, nullptr};
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, bytes);

@@ -23,8 +23,6 @@ using jit::Caught;
 using jit::Context;
 using jit::Site;
 
-Call& call_of(Context* context) { return *static_cast<Call*>(context); }
-
 void unwind(Context* context, const Site* site) noexcept {
   site->add_to(*call_of(context).failure);
 }

@@ -20,7 +20,7 @@ namespace {
 constexpr std::int64_t the_body = -1;
 
 // What a function is run as. Each has a copy for each, since analyses do not tell callers apart.
-enum class Role : std::uint8_t {
+enum class Part : std::uint8_t {
   usual,
   linear,  // within a forward rule that is being transposed, where doing so again might never end
   passive,
@@ -89,7 +89,7 @@ class Chooser {
   void run(const EntryActivity& entry) {
     for (const auto& fn : module_.functions) {
       origins_[fn->name] = fn->name;
-      pending_.emplace_back(fn.get(), Role::usual);
+      pending_.emplace_back(fn.get(), Part::usual);
     }
     assign_roles();
     module_.keep_reachable(boundary_.entries);
@@ -98,7 +98,7 @@ class Chooser {
     std::map<std::pair<std::string, std::int64_t>, Function*> branches;
     for (const auto& [site, number] : choose(entry)) {
       if (!number) {
-        site->symbol = copy_of(origins_.at(site->symbol), Role::passive);
+        site->symbol = copy_of(origins_.at(site->symbol), Part::passive);
         site->flags.add(Flag::passive);
         continue;
       }
@@ -116,36 +116,36 @@ class Chooser {
   }
 
  private:
-  std::string copy_of(const std::string& name, Role role) {
+  std::string copy_of(const std::string& name, Part role) {
     std::string& copy = copies_[{name, role}];
     if (!copy.empty()) return copy;
-    Function& fn = module_.add_function(name + (role == Role::passive ? ".passive" : ".linear"));
+    Function& fn = module_.add_function(name + (role == Part::passive ? ".passive" : ".linear"));
     clone_into(*pristine_.find(name), fn);
-    fn.is_passive = role == Role::passive;
+    fn.is_passive = role == Part::passive;
     origins_[fn.name] = name;
     pending_.emplace_back(&fn, role);
     return copy = fn.name;
   }
 
-  [[nodiscard]] bool serves(Service service, Role role) const {
+  [[nodiscard]] bool serves(Service service, Part role) const {
     if (mode_ == Mode::forward) return service == Service::forward;
-    return service == Service::reverse || (service == Service::transposed && role == Role::usual);
+    return service == Service::reverse || (service == Service::transposed && role == Part::usual);
   }
 
   void assign_roles() {
     while (!pending_.empty()) {
       const auto [fn, role] = pending_.back();
       pending_.pop_back();
-      if (role != Role::passive && has_op(*fn, is_test)) {
+      if (role != Part::passive && has_op(*fn, is_test)) {
         settle(*fn, [&](const Op& test) {
           return serves(service_of(test), role) ? std::nullopt : std::optional(false);
         });
       }
       walk(fn->body, [&](Op& op) {
         if (!names_function(op)) return;
-        Role inner = op.has(Flag::linear) ? std::max(role, Role::linear) : role;
-        if (is_passive_call(op) || op.is(Opcode::with_pullback)) inner = Role::passive;
-        if (inner != Role::usual) op.symbol = copy_of(op.symbol, inner);
+        Part inner = op.has(Flag::linear) ? std::max(role, Part::linear) : role;
+        if (is_passive_call(op) || op.is(Opcode::with_pullback)) inner = Part::passive;
+        if (inner != Part::usual) op.symbol = copy_of(op.symbol, inner);
       });
     }
   }
@@ -263,8 +263,8 @@ class Chooser {
   const Boundary& boundary_;
   const Module pristine_;
   Mode mode_;
-  std::vector<std::pair<Function*, Role>> pending_;
-  std::map<std::pair<std::string, Role>, std::string> copies_;
+  std::vector<std::pair<Function*, Part>> pending_;
+  std::map<std::pair<std::string, Part>, std::string> copies_;
   std::map<const Op*, bool> can_transpose_;
   std::map<std::string, std::string> origins_;  // each function's name in `pristine_`
 };

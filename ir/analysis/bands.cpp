@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::size_t max_accesses = 128;
 constexpr int max_substitutions = 12;
-constexpr Wide max_coefficient = 256;  // so that as many substitutions stay within 128 bits
+constexpr Wide max_band_coefficient = 256;  // so that as many substitutions stay within 128 bits
 
 const Op* loop_of_index(const Value* atom) {
   const Op* op = atom->op;
@@ -43,7 +43,7 @@ std::optional<Linear> Bands::extreme(Linear form, bool greatest) const {
     if (varying == form.terms.end()) return form;
     const auto [atom, factor] = *varying;
     const Op* loop = loop_of_index(atom);
-    if (loop == nullptr || factor > max_coefficient || factor < -max_coefficient) break;
+    if (loop == nullptr || factor > max_band_coefficient || factor < -max_band_coefficient) break;
     const bool takes_last = (factor > 0) == greatest;
     form = form.with(atom, takes_last ? forms.form(loop->high()) - 1 : forms.form(loop->low()));
   }

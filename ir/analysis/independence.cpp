@@ -5,7 +5,7 @@
 namespace adjoin::ir {
 namespace {
 
-constexpr std::size_t max_accesses = 160;
+constexpr std::size_t max_compared = 160;
 
 }  // namespace
 
@@ -33,7 +33,7 @@ bool Independence::are_apart(const Op& loop, const Op& write, const Op& other) c
 
 bool Independence::are_apart(const Op& loop, const std::vector<const Op*>& accesses,
                              Sums sums) const {
-  if (accesses.size() > max_accesses) return false;
+  if (accesses.size() > max_compared) return false;
   return std::ranges::all_of(accesses, [&](const Op* write) {
     return write->effect() != Effect::writes || std::ranges::all_of(accesses, [&](const Op* other) {
              const bool both_add = write->is(Opcode::accumulate) && other->is(Opcode::accumulate);

@@ -6,7 +6,7 @@
 namespace adjoin::ir {
 namespace {
 
-constexpr int max_depth = 5;
+constexpr int max_proof_depth = 5;
 constexpr int max_steps = 80;
 constexpr std::size_t max_facts_tried = 8;
 // Each step multiplies coefficients; this keeps five of them far inside 128 bits.
@@ -96,7 +96,7 @@ std::vector<Linear> Prover::facts_about(Value* atom, bool wants_lower_bound) con
 bool Prover::prove(const Linear& form, int depth, int& fuel) const {
   if (--fuel < 0) return false;
   if (forms_.interval(form).least >= 0) return true;
-  if (depth == max_depth) return false;
+  if (depth == max_proof_depth) return false;
   // Later atoms first: their bounds are in terms of earlier ones.
   for (const auto& [atom, factor] : std::views::reverse(form.terms)) {
     if (fuel <= 0) break;

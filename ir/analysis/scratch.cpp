@@ -8,7 +8,7 @@
 namespace adjoin::ir {
 namespace {
 
-constexpr std::size_t max_accesses = 64;
+constexpr std::size_t max_scratch_accesses = 64;
 
 bool is_inside(const Nesting& nesting, const Op& op, const Region* region) {
   const Op* outer = &op;
@@ -18,7 +18,7 @@ bool is_inside(const Nesting& nesting, const Op& op, const Region* region) {
 
 // Whether `store`, with the loops around it that have ended, has just written every element that
 // `read` can touch. Both name one `alloc`.
-bool covers(const Nesting& nesting, const LinearForms& forms, const Op& store, const Op& read,
+bool store_covers(const Nesting& nesting, const LinearForms& forms, const Op& store, const Op& read,
             Filling filling) {
   if (!store.is(Opcode::store) || store.leaf != read.leaf) return false;
   std::vector<const Op*> loops;
@@ -62,11 +62,11 @@ bool is_filled_before_use(const FunctionEffects& effects, const LinearForms& for
   const Nesting& nesting = effects.nesting;
   const Span span = nesting.span(scope);
   const auto reads = effects.readers(place, span);
-  return reads.size() <= max_accesses && std::ranges::all_of(reads, [&](const Op* read) {
+  return reads.size() <= max_scratch_accesses && std::ranges::all_of(reads, [&](const Op* read) {
            const auto stores = effects.writers(place, {span.first, nesting.position(*read) - 1});
            return std::ranges::any_of(
-               stores.last(std::min(stores.size(), max_accesses)),
-               [&](const Op* store) { return covers(nesting, forms, *store, *read, filling); });
+               stores.last(std::min(stores.size(), max_scratch_accesses)),
+               [&](const Op* store) { return store_covers(nesting, forms, *store, *read, filling); });
          });
 }
 

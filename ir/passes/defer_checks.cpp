@@ -10,7 +10,7 @@
 namespace adjoin::ir {
 namespace {
 
-constexpr std::size_t max_accesses = 64;
+constexpr std::size_t max_deferred_accesses = 64;
 
 // No index was proved in bounds by such a test, so it is safe to run on after it has failed.
 bool tests_floats(const Value* condition, int depth = 0) {
@@ -108,7 +108,7 @@ class Deferral {
     });
     if (std::ranges::none_of(accesses, [&](const Op* a) { return outlives_failure(origins_, *a); })) {
       defer(op, checks, b);
-    } else if (accesses.size() <= max_accesses && !reads_own_writes(op, accesses)) {
+    } else if (accesses.size() <= max_deferred_accesses && !reads_own_writes(op, accesses)) {
       rehearse(op, checks, b);
     } else {
       b.append(&op);

@@ -13,7 +13,7 @@ namespace {
 // chain of callees up into one another.
 constexpr int small_size = 150;
 constexpr int single_call_size = 1500;
-constexpr int max_depth = 24;
+constexpr int max_inline_depth = 24;
 
 struct Callee {
   std::vector<Function*> calls;
@@ -74,7 +74,7 @@ class Inliner {
       return false;
     // A host's entry is often a wrapper, and only the entry's own loops can fuse their sweeps.
     if (into_entry && callee.call_sites == 1) return true;
-    return callee.depth < max_depth &&
+    return callee.depth < max_inline_depth &&
            callee.size <= (callee.call_sites == 1 ? single_call_size : small_size);
   }
 

@@ -13,7 +13,7 @@ namespace {
 
 // Skipped code nests under its test up to this depth, which keeps its values in plain SSA. Past it
 // the tests follow one another, so that a thousand guard clauses do not nest a thousand deep.
-constexpr int max_nesting = 48;
+constexpr int max_exit_nesting = 48;
 
 constexpr int nowhere = std::numeric_limits<int>::max();
 
@@ -111,7 +111,7 @@ class ExitLowering {
       Region* way_on = only_way_on(*op);
       lower(*op, b, exit, nested + 1);
       if (!jumps_[op].leaves() || op == ops.back()) continue;
-      if (++nested > max_nesting) {
+      if (++nested > max_exit_nesting) {
         b = b.in(region);
         way_on = nullptr;
         nested = depth + 1;

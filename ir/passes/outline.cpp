@@ -161,7 +161,7 @@ class Cutter {
 
 // Gives the weight that is left. An innermost loop is left whole as long as a function would be,
 // since a call would keep it scalar.
-int cut(Module& module, Function& fn, Region& region, int whole_weight) {
+int cut_region(Module& module, Function& fn, Region& region, int whole_weight) {
   const int piece_weight = whole_weight / pieces_per_whole;
   std::vector<int> weights;
   int total = 0;
@@ -171,7 +171,7 @@ int cut(Module& module, Function& fn, Region& region, int whole_weight) {
     if (innermost < whole_weight) {
       weight += innermost;
     } else {
-      for (Region& inner : op->regions) weight += cut(module, fn, inner, whole_weight);
+      for (Region& inner : op->regions) weight += cut_region(module, fn, inner, whole_weight);
     }
     weights.push_back(weight);
     total += weight;
@@ -187,7 +187,7 @@ void outline_large_functions(Module& module, int whole_weight) {
   const std::size_t count = module.functions.size();
   for (std::size_t k = 0; k < count; ++k) {
     Function& fn = *module.functions[k];
-    if (weight_of(fn.body) > whole_weight) cut(module, fn, fn.body, whole_weight);
+    if (weight_of(fn.body) > whole_weight) cut_region(module, fn, fn.body, whole_weight);
   }
 }
 

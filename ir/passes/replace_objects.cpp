@@ -11,7 +11,7 @@ namespace adjoin::ir {
 namespace {
 
 // One object may hold another, which is free only once the first has gone.
-constexpr int max_rounds = 3;
+constexpr int max_replacements = 3;
 
 bool replace_once(Function& fn) {
   const auto uses = find_uses(fn, Doomed::counted);
@@ -56,7 +56,7 @@ bool replace_once(Function& fn) {
 }  // namespace
 
 void replace_objects(Function& fn) {
-  for (int round = 0; round < max_rounds && replace_once(fn); ++round) {
+  for (int round = 0; round < max_replacements && replace_once(fn); ++round) {
   }
 }
 

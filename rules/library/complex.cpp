@@ -161,7 +161,7 @@ std::string cacosh(Writer& w) {
   return give_each(w, "mul %other_side, %im", "mul %side, %re");
 }
 
-constexpr std::array operations{
+constexpr std::array complex_rows{
     operation<cadd>("cadd"),     operation<csub>("csub"),     operation<cmul>("cmul"),
     operation<cdiv>("cdiv"),     operation<cneg>("cneg"),     operation<conj>("conj"),
     operation<cabs>("cabs"),     operation<carg>("carg"),     operation<cexp>("cexp"),
@@ -174,6 +174,6 @@ constexpr std::array operations{
 
 }  // namespace
 
-std::span<const ir::Primitive> complex_operations() { return operations; }
+std::span<const ir::Primitive> complex_operations() { return complex_rows; }
 
 }  // namespace adjoin::rules

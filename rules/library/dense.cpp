@@ -309,7 +309,7 @@ std::string getrs(Writer& w) {
 }
 
 // Its derivative reuses the factors, where that of getrf and getrs would cost several times more.
-std::string solve(Writer& w) {
+std::string solve_system(Writer& w) {
   w.operands("a:m b:x");
   require_system(w);
   const Name factors = w.allocate("%a", w.shape("%a"), false);
@@ -348,7 +348,7 @@ constexpr std::array operations{
     operation<potrs>("potrs"),
     operation<getrf>("getrf"),
     operation<getrs>("getrs"),
-    operation<solve>("solve"),
+    operation<solve_system>("solve"),
     operation<syevd>("syevd"),
 };
 

@@ -123,11 +123,11 @@ std::string spmm(Writer& w) {
   return w.finish();
 }
 
-constexpr std::array operations{operation<gather>("gather"), operation<scatter>("scatter"),
+constexpr std::array indexed_rows{operation<gather>("gather"), operation<scatter>("scatter"),
                                 operation<spmm>("spmm")};
 
 }  // namespace
 
-std::span<const ir::Primitive> indexed_operations() { return operations; }
+std::span<const ir::Primitive> indexed_operations() { return indexed_rows; }
 
 }  // namespace adjoin::rules

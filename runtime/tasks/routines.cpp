@@ -17,8 +17,6 @@ using jit::Site;
 
 constexpr int spins_for_stripe = 100;
 
-Call& call_of(Context* context) { return *static_cast<Call*>(context); }
-
 int status_of(Call& call, const Site& site) {
   if (!call.failure) return 0;
   site.add_to(*call.failure);

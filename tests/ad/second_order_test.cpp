@@ -44,7 +44,7 @@ TEST_CASE("the gradient of x^24 differentiates to its second derivative, in both
   CHECK(reverse({x, 1, 1})[2] == Approx(second));
 }
 
-const std::string slope = R"(
+const std::string slope_text = R"(
   func @slope(%x: f64) -> f64 {
     %y, %dx = autodiff.reverse @power "d:d"(%x, 0.0, 1.0)
     return %dx
@@ -53,12 +53,12 @@ const std::string slope = R"(
 TEST_CASE("forward mode keeps an inner gradient's tape, and makes no objects") {
   const double x = 1.05;
   const double second = 24 * 23 * std::pow(x, 22);
-  Prepared forward(slope + power, signature(Mode::forward, "d:d"));
+  Prepared forward(slope_text + power, signature(Mode::forward, "d:d"));
   CHECK(forward({x, 1})[1] == Approx(second));
   CHECK(forward.count(ir::Opcode::push) > 0);
   CHECK(forward.count(ir::Opcode::reserve) == 2);
   CHECK(forward.count(ir::Opcode::new_) + forward.count(ir::Opcode::alloc) == 0);
-  Prepared reverse(slope + power, signature(Mode::reverse, "a:a"));
+  Prepared reverse(slope_text + power, signature(Mode::reverse, "a:a"));
   CHECK(reverse({x, 1})[1] == Approx(second));
 }
 
@@ -73,7 +73,7 @@ TEST_CASE("a batch computes the primal once, and tapes no more than one lane doe
 }
 
 TEST_CASE("`autodiff` survives printing, and is verified") {
-  const std::string printed = ir::print(load(slope + power));
+  const std::string printed = ir::print(load(slope_text + power));
   CHECK(ir::print(load(printed)) == printed);
   const auto says = [](const std::string& operation, const std::string& words) {
     const std::string text = "func @f(%a: f64[:]) {\n" + operation + "\n}" + power +

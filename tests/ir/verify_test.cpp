@@ -19,12 +19,12 @@ std::string with_body(const std::string& body) {
          body + "\n}\nlayout @L { value: f64 }\nfunc @g(%y: f64) {}";
 }
 
-doctest::String said_of(const std::string& text) { return complaint(text).c_str(); }
-doctest::String said_of_body(const std::string& body) { return said_of(with_body(body)); }
+doctest::String verdict_of(const std::string& text) { return complaint(text).c_str(); }
+doctest::String verdict_of_body(const std::string& body) { return verdict_of(with_body(body)); }
 
 TEST_CASE("a type error names the operand, and the host's location if there is one") {
-  CHECK(said_of_body("add %x, %h") == "test.ir:2:1: `add` needs f64 as operand 2, but %h is f32");
-  CHECK(said_of_body("sqrt %n at \"m.py\":8:5") ==
+  CHECK(verdict_of_body("add %x, %h") == "test.ir:2:1: `add` needs f64 as operand 2, but %h is f32");
+  CHECK(verdict_of_body("sqrt %n at \"m.py\":8:5") ==
         "m.py:8:5: `sqrt` needs a float as operand 1, but %n is i64");
 }
 
@@ -76,17 +76,17 @@ TEST_CASE("operands, attributes and flags must suit the operation") {
   };
   for (const auto& fault : faults) {
     CAPTURE(fault.first);
-    CHECK(said_of_body(fault.first) == Contains(fault.second));
+    CHECK(verdict_of_body(fault.first) == Contains(fault.second));
   }
 }
 
 TEST_CASE("an exit must suit its target") {
-  CHECK(said_of_body("block ^b { continue ^b }") == Contains("must name an enclosing loop"));
-  CHECK(said_of_body("try ^t { break ^t } finally {}") == Contains("enclosing loop or block"));
-  CHECK(said_of_body("try ^t { rethrow ^t } catch(%k, %v) {}") == Contains("in the handler"));
-  CHECK(said_of_body("try ^t {} finally { rethrow ^t }") == Contains("in the handler"));
-  CHECK(said_of_body("while ^l carry(%s = %x) { break ^l %n }") == Contains("needs f64"));
-  CHECK(said_of_body("if %c { return %x }") == Contains("declared to return nothing"));
+  CHECK(verdict_of_body("block ^b { continue ^b }") == Contains("must name an enclosing loop"));
+  CHECK(verdict_of_body("try ^t { break ^t } finally {}") == Contains("enclosing loop or block"));
+  CHECK(verdict_of_body("try ^t { rethrow ^t } catch(%k, %v) {}") == Contains("in the handler"));
+  CHECK(verdict_of_body("try ^t {} finally { rethrow ^t }") == Contains("in the handler"));
+  CHECK(verdict_of_body("while ^l carry(%s = %x) { break ^l %n }") == Contains("needs f64"));
+  CHECK(verdict_of_body("if %c { return %x }") == Contains("declared to return nothing"));
 }
 
 TEST_CASE("a variable can only be read and written") {
@@ -94,9 +94,9 @@ TEST_CASE("a variable can only be read and written") {
        {"tuple %v", "select %c, %v, %v", "var %v", "call @g(%v)", "write %v, %v", "host \"f\"(%v)",
         "block { yield %v }", "push #0 %t, %v", "for %i in 0 to 1 carry(%w = %v) { yield %w }"}) {
     CAPTURE(use);
-    CHECK(said_of_body(std::string("%v = var %x\n") + use) == Contains("var"));
+    CHECK(verdict_of_body(std::string("%v = var %x\n") + use) == Contains("var"));
   }
-  CHECK(said_of_body("read %x") == Contains("needs a variable"));
+  CHECK(verdict_of_body("read %x") == Contains("needs a variable"));
 }
 
 TEST_CASE("a layout that contradicts itself is refused") {
@@ -119,9 +119,9 @@ TEST_CASE("a layout that contradicts itself is refused") {
   };
   for (const auto& fault : faults) {
     CAPTURE(fault.first);
-    CHECK(said_of(std::string("layout @L ") + fault.first) == Contains(fault.second));
+    CHECK(verdict_of(std::string("layout @L ") + fault.first) == Contains(fault.second));
   }
-  CHECK(said_of("layout @L { a: f64, none: () at 4, self: @L at 8, empty: ()[::1] }") == "");
+  CHECK(verdict_of("layout @L { a: f64, none: () at 4, self: @L at 8, empty: ()[::1] }") == "");
 }
 
 TEST_CASE("the verifier catches what a faulty pass leaves") {

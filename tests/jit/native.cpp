@@ -54,7 +54,7 @@ std::vector<std::int64_t> Native::operator()(const std::vector<std::int64_t>& ar
                                              void* host) {
   std::vector<std::int64_t> frame = arguments;
   frame.resize(arguments.size() + result_count_);
-  runtime::Recording recording(*session_);
+  runtime::Recording recording(*session_, 0);
   runtime::Call call(*session_, {.host = host});
   call.recording = &recording;
   call.attach(nullptr);

@@ -15,7 +15,7 @@ using ir::TypeKind;
 constexpr std::ptrdiff_t word = 8;
 
 template <class T>
-T load(const std::byte* from) {
+T read_as(const std::byte* from) {
   T value{};
   std::memcpy(static_cast<void*>(&value), from, sizeof(T));
   return value;
@@ -35,10 +35,10 @@ struct Descriptor {
 };
 
 Descriptor load_descriptor(const Type& type, const std::byte* from) {
-  Descriptor array{load<void*>(from), load<std::byte*>(from + word)};
+  Descriptor array{read_as<void*>(from), load<std::byte*>(from + word)};
   for (int axis = 0; axis < type.rank(); ++axis) {
-    array.shape.push_back(load<std::int64_t>(from + (word * (2 + axis))));
-    array.strides.push_back(load<std::int64_t>(from + (word * (2 + type.rank() + axis))));
+    array.shape.push_back(read_as<std::int64_t>(from + (word * (2 + axis))));
+    array.strides.push_back(read_as<std::int64_t>(from + (word * (2 + type.rank() + axis))));
   }
   return array;
 }
@@ -58,7 +58,7 @@ std::vector<std::byte> inner_array(const ir::ArrayStorage& storage, std::byte* o
   std::vector<std::byte> bytes(storage.type.size());
   store_descriptor(bytes.data(), {object,
                                   object + storage.data_offset,
-                                  {load<std::int64_t>(object + storage.shape_offset)},
+                                  {read_as<std::int64_t>(object + storage.shape_offset)},
                                   {storage.type.element().size()}});
   return bytes;
 }
@@ -170,7 +170,7 @@ std::byte* Mirror::twin_of(Object& object) {
 void Mirror::survey(const Type& type, const std::byte* from) {
   for (const ir::Leaf& leaf : leaves(type)) {
     if (leaf.type.is(TypeKind::array)) survey_array(leaf.type, from + leaf.offset);
-    if (leaf.type.is_pointer()) survey_object(load<std::byte*>(from + leaf.offset));
+    if (leaf.type.is_pointer()) survey_object(read_as<std::byte*>(from + leaf.offset));
   }
 }
 
@@ -242,12 +242,12 @@ Datum Mirror::read(const Type& type, const std::byte* from) {
 }
 
 Datum Mirror::read_leaf(const Type& type, const std::byte* from) {
-  if (type.is(TypeKind::f64)) return {.real = load<double>(from)};
-  if (type.is(TypeKind::f32)) return {.real = load<float>(from)};
-  if (type.is(TypeKind::i64)) return {.integer = load<std::int64_t>(from)};
-  if (type.is_scalar()) return {.integer = load<std::uint8_t>(from)};  // a bool or a small tag
+  if (type.is(TypeKind::f64)) return {.real = read_as<double>(from)};
+  if (type.is(TypeKind::f32)) return {.real = read_as<float>(from)};
+  if (type.is(TypeKind::i64)) return {.integer = read_as<std::int64_t>(from)};
+  if (type.is_scalar()) return {.integer = read_as<std::uint8_t>(from)};  // a bool or a small tag
   if (type.is(TypeKind::array)) return read_array(type, from);
-  auto* native = load<std::byte*>(from);
+  auto* native = read_as<std::byte*>(from);
   return {.object = native != nullptr ? objects_.at(native) : nullptr};
 }
 

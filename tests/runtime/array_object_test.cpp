@@ -4,14 +4,14 @@
 namespace adjoin::testing {
 namespace {
 
-const std::string layouts = R"(layout @Inline size 24 array f64[::1, :] shape 8 data 24
+const std::string array_layouts = R"(layout @Inline size 24 array f64[::1, :] shape 8 data 24
 layout @Behind size 32 array f64[::1, :] shape 8 data 24 indirect
 layout @Box { value: f64 }
 )";
 
 // m[1, 2] squared, by way of a constant and a local of the same layout.
 std::string square_through(const std::string& name) {
-  return layouts + "func @f(%m: " + name + ", %scratch: " + name +
+  return array_layouts + "func @f(%m: " + name + ", %scratch: " + name +
          ") -> f64 {\n%local = new 2, 3 : " + name + R"(
     %a = elements %m
     %b = elements %scratch
@@ -44,7 +44,7 @@ struct Fixture {
   }
 
   Session session;
-  Method declares = session.method(layouts + "func @nothing() {\n}");
+  Method declares = session.method(array_layouts + "func @nothing() {\n}");
   std::shared_ptr<adjoin_heap> heap = session.heap();
   adjoin_call call{.size = sizeof call, .heap = heap.get()};
 };

@@ -20,7 +20,7 @@ const std::string layouts = R"(layout @Box { value: f64 }
 layout @Link { value: f64, count: i64, following: @Link, items: f64[::1] }
 )";
 
-const std::string square = layouts + R"(func @square(%b: @Box) -> @Box {
+const std::string boxed_square = layouts + R"(func @square(%b: @Box) -> @Box {
   %x = get "value" %b
   %y = mul %x, %x
   %r = new : @Box
@@ -65,8 +65,8 @@ const std::string program = layouts + R"(func @f(%x: f64[::1], %p: @Box, %scratc
 Link& link_of(void* object) { return *static_cast<Link*>(object); }
 double& value_of(void* box) { return static_cast<Box*>(box)->value; }
 
-struct Fixture : MovingHost {
-  Fixture() {
+struct Collected : MovingHost {
+  Collected() {
     bind("Box", {sizeof(Box)});
     bind("Link", {sizeof(Link), {offsetof(Link, following)}, {offsetof(Link, items)}});
     on_resolve = [](const auto&, const auto&) { return square; };
@@ -115,7 +115,7 @@ struct Arguments {
 
 }  // namespace
 
-TEST_CASE_FIXTURE(Fixture, "both modes are right when every object moves at every hook") {
+TEST_CASE_FIXTURE(Collected, "both modes are right when every object moves at every hook") {
   Arguments a(*this);
   thunk(ADJOIN_REVERSE)(a.list({&a.seed}), {&a.y}, call()).require();
   CHECK(a.y == 156);
@@ -128,7 +128,7 @@ TEST_CASE_FIXTURE(Fixture, "both modes are right when every object moves at ever
   CHECK((objects() == 0 && roots.empty() && tape_bytes == 0));
 }
 
-TEST_CASE_FIXTURE(Fixture, "a tape follows its objects between the passes, and can be retained") {
+TEST_CASE_FIXTURE(Collected, "a tape follows its objects between the passes, and can be retained") {
   for (const std::uint64_t flags : {0, int{ADJOIN_HOST_TRACES_TAPE}}) {
     Arguments a(*this);
     thunk(ADJOIN_AUGMENTED)(a.list(), {&a.tape, &a.y}, call(flags)).require();
@@ -149,7 +149,7 @@ TEST_CASE_FIXTURE(Fixture, "a tape follows its objects between the passes, and c
   }
 }
 
-TEST_CASE_FIXTURE(Fixture, "whichever hook fails, nothing is added, leaked or left rooted") {
+TEST_CASE_FIXTURE(Collected, "whichever hook fails, nothing is added, leaked or left rooted") {
   for (const adjoin_mode mode : {ADJOIN_REVERSE, ADJOIN_AUGMENTED}) {
     const Thunk run = thunk(mode);
     std::set<adjoin_status> seen;
@@ -173,7 +173,7 @@ TEST_CASE_FIXTURE(Fixture, "whichever hook fails, nothing is added, leaked or le
   }
 }
 
-TEST_CASE_FIXTURE(Fixture, "a long loop reaches safepoints, and can be interrupted at one") {
+TEST_CASE_FIXTURE(Collected, "a long loop reaches safepoints, and can be interrupted at one") {
   const Thunk run = session.primal(R"(func @f(%x: f64[::1], %n: i64) {
     for %i in 0 to %n {
       %v = load %x[0]
@@ -191,7 +191,7 @@ TEST_CASE_FIXTURE(Fixture, "a long loop reaches safepoints, and can be interrupt
   CHECK(run({&x, &n}, {}, call()).status == ADJOIN_INTERRUPTED);
 }
 
-TEST_CASE_FIXTURE(Fixture,
+TEST_CASE_FIXTURE(Collected,
                   "make_zero keeps sharing and cycles, and cleans up if it cannot finish") {
   static_cast<void>(session.method(program));
   const adjoin_call options{sizeof options, 0, this};
@@ -219,7 +219,7 @@ TEST_CASE_FIXTURE(Fixture,
   CHECK(second.items.data == static_cast<double*>(first.items.data) + 1);
 }
 
-TEST_CASE_FIXTURE(Fixture, "a gradient has the structure that its argument had on entry") {
+TEST_CASE_FIXTURE(Collected, "a gradient has the structure that its argument had on entry") {
   const Method method = session.method(layouts + R"(func @f(%l: @Link, %fine: bool) -> f64 {
     %old = get "following" %l
     %x = get "value" %old
@@ -250,7 +250,7 @@ TEST_CASE_FIXTURE(Fixture, "a gradient has the structure that its argument had o
   }
 }
 
-TEST_CASE_FIXTURE(Fixture,
+TEST_CASE_FIXTURE(Collected,
                   "an object is watched, and a shadow's structure checked, as arrays are") {
   const Thunk run =
       session
@@ -281,7 +281,7 @@ TEST_CASE_FIXTURE(Fixture,
   CHECK(with(longer, false).status == ADJOIN_INVALID_SHADOW);
 }
 
-TEST_CASE_FIXTURE(Fixture, "a method may bring a layout late, unless its object had no shadow") {
+TEST_CASE_FIXTURE(Collected, "a method may bring a layout late, unless its object had no shadow") {
   bind("Late", {sizeof(Box)});
   bind("Shared", {sizeof(Box)});
   on_resolve = [](const auto&, const auto&) {
@@ -309,14 +309,14 @@ TEST_CASE_FIXTURE(Fixture, "a method may bring a layout late, unless its object 
   run({&x, &dx, &shared, &shared, &seed}, {&y}, call()).require();
   CHECK(value_of(dx) == 3);
 
-  const std::string text = "layout @Shared { value: f64 }\n" + square;
+  const std::string text = "layout @Shared { value: f64 }\n" + boxed_square;
   adjoin_method* method = nullptr;
   CHECK(attempt(adjoin_method_create, session.handle.get(), text.data(), text.size(), "", nullptr,
                 &method)
             .says("@Shared"));
 }
 
-TEST_CASE_FIXTURE(Fixture, "a million dropped tapes leave no root, object or tape memory") {
+TEST_CASE_FIXTURE(Collected, "a million dropped tapes leave no root, object or tape memory") {
   const Thunk run = session
                         .method(R"(func @f(%x: f64[::1]) -> f64 {
     %v = load %x[0]

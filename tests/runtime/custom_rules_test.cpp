@@ -35,7 +35,7 @@ void bind(const Session& session, const char* name, double (*function)(double)) 
       .require();
 }
 
-struct Box {
+struct RuleBox {
   double value;
   Array<1> items;
 };
@@ -173,7 +173,7 @@ TEST_CASE("rules: objects and residuals survive a moving collector, and a tape i
       CAPTURE(rule);
       CAPTURE(is_dynamic);
       MovingHost host;
-      host.bind("Box", {sizeof(Box), {}, {offsetof(Box, items)}});
+      host.bind("Box", {sizeof(RuleBox), {}, {offsetof(RuleBox, items)}});
       host.bind("f64[::1]", {sizeof(double)});
       host.on_resolve = [&](const std::string&, const std::vector<std::string>&) {
         return "func @target(%b: @Box) -> @Box {\n%r = call @grow(%b)\nreturn %r\n}\n" + boxes +

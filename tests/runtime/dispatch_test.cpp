@@ -8,26 +8,26 @@ namespace {
 
 constexpr int kinds = 7;
 
-std::string layouts() {
+std::string dispatch_layouts() {
   std::string text;
   for (int k = 0; k < kinds; ++k) text += "layout @K" + std::to_string(k) + " { value: f64 }\n";
   return text;
 }
 
 std::string multiply(int kind, double factor) {
-  return layouts() + "func @times(%b: @K" + std::to_string(kind) + ") -> @K0 {\n" +
+  return dispatch_layouts() + "func @times(%b: @K" + std::to_string(kind) + ") -> @K0 {\n" +
          "%x = get \"value\" %b\n%y = mul %x, " + std::to_string(factor) +
          "\n%r = new : @K0\nset \"value\" %r, %y\nreturn %r\n}";
 }
 
-const std::string caller = layouts() + R"(func @f(%x: any) -> f64 {
+const std::string caller = dispatch_layouts() + R"(func @f(%x: any) -> f64 {
   %answer = dynamic "times"(%x)
   %box = cast %answer : @K0
   %y = get "value" %box
   return %y
 })";
 
-const std::string catcher = layouts() + R"(func @f(%x: any, %w: f64) -> f64 {
+const std::string catcher = dispatch_layouts() + R"(func @f(%x: any, %w: f64) -> f64 {
   %r = try {
     %answer = dynamic "times"(%x)
     yield 0.0

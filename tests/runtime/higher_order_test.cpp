@@ -25,7 +25,7 @@ func @cubes(%a: f64[:], %b: f64[:], %s: f64) -> f64 {
 
 const Activities all_active{ADJOIN_DUPLICATED, ADJOIN_CONST, ADJOIN_ACTIVE};
 
-struct Fixture {
+struct Nested {
   Session session;
   Doubles a{1, 2};
   Doubles b{0};
@@ -42,7 +42,7 @@ struct Fixture {
 
 }  // namespace
 
-TEST_CASE_FIXTURE(Fixture, "a batch has each shadow, seed and gradient once for each lane") {
+TEST_CASE_FIXTURE(Nested, "a batch has each shadow, seed and gradient once for each lane") {
   const Thunk batch =
       session.method(cubes).thunk(ADJOIN_REVERSE, all_active, {ADJOIN_ACTIVE}, 0, 2);
   const Pointers results{&y, ds.data(), &ds[1]};
@@ -59,7 +59,7 @@ TEST_CASE_FIXTURE(Fixture, "a batch has each shadow, seed and gradient once for 
         ADJOIN_INVALID_SHADOW);
 }
 
-TEST_CASE_FIXTURE(Fixture, "a batch's width is in its key and in a bundle, and has a limit") {
+TEST_CASE_FIXTURE(Nested, "a batch's width is in its key and in a bundle, and has a limit") {
   const Method method = session.method(cubes);
   const Thunk single = method.thunk(ADJOIN_REVERSE, all_active, {ADJOIN_ACTIVE}, 0, 1);
   const Thunk batch = method.thunk(ADJOIN_REVERSE, all_active, {ADJOIN_ACTIVE}, 0, 2);
@@ -86,7 +86,7 @@ TEST_CASE_FIXTURE(Fixture, "a batch's width is in its key and in a bundle, and h
   CHECK(attempt(adjoin_thunk_create, method.handle.get(), &wide, &found).status == ADJOIN_MISUSE);
 }
 
-TEST_CASE_FIXTURE(Fixture, "an inner gradient checks its shadows and their overlap") {
+TEST_CASE_FIXTURE(Nested, "an inner gradient checks its shadows and their overlap") {
   const Method method = session.method(R"(func @gradient(%a: f64[:], %da: f64[:], %b: f64[:]) {
   %y, %same = autodiff.reverse @cubes "dcc:d"(%a, %da, %b, 2.0, 1.0)
 })" + cubes);
@@ -169,7 +169,7 @@ func @threaded(%x: f64[:]) -> f64 {
   return %y
 })";
 
-TEST_CASE_FIXTURE(Fixture, "threaded code has batches and second derivatives") {
+TEST_CASE_FIXTURE(Nested, "threaded code has batches and second derivatives") {
   a = {3, 6};
   session.method(threaded)
       .thunk(ADJOIN_REVERSE, {ADJOIN_DUPLICATED}, {ADJOIN_ACTIVE}, 0, 2)(

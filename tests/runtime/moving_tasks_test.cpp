@@ -5,7 +5,7 @@ namespace adjoin::testing {
 namespace {
 
 // The product of the elements, each passed in a new box to a task that multiplies under a lock.
-const std::string program = R"(layout @Box { value: f64, guard: i64 }
+const std::string task_program = R"(layout @Box { value: f64, guard: i64 }
 func @f(%x: f64[::1]) -> f64 {
   %total = new : @Box
   set "value" %total, 1.0
@@ -38,7 +38,7 @@ func @wrap(%v: f64) -> @Box noinline {
 TEST_CASE("tasks' arguments, tapes and locks follow their objects, and any hook may fail") {
   MovingHost host;
   host.bind("Box", {16});
-  const Method method = host.session.method(program);
+  const Method method = host.session.method(task_program);
   const Thunk augmented = method.thunk(ADJOIN_AUGMENTED, {ADJOIN_DUPLICATED}, {ADJOIN_ACTIVE});
   const Thunk pullback = method.thunk(ADJOIN_PULLBACK, {ADJOIN_DUPLICATED}, {ADJOIN_ACTIVE});
   Array<1>& x = host.make_doubles({2, 3, 5, 7});

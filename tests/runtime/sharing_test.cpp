@@ -26,7 +26,7 @@ const std::string text = R"(func @f(%a: f64[:], %b: f64[:], %n: i64) -> f64 {
   return %sum
 })";
 
-struct Fixture {
+struct Overlapping {
   // With no `db`, b is constant.
   Outcome grad(Array<1> a, Array<1> da, Array<1> b, std::optional<Array<1>> db, std::int64_t n) {
     double seed = 1;
@@ -47,14 +47,14 @@ struct Fixture {
 
 }  // namespace
 
-TEST_CASE_FIXTURE(Fixture, "two columns of a matrix share nothing, and need no second variant") {
+TEST_CASE_FIXTURE(Overlapping, "two columns of a matrix share nothing, and need no second variant") {
   grad(view(x.data(), 2, 2), view(dx.data(), 2, 2), view(&x[1], 2, 2), view(&dx[1], 2, 2), 2)
       .require();
   CHECK(dx == Doubles{4, 0, 12, 0});
   CHECK(session.stats().compiled == 1);
 }
 
-TEST_CASE_FIXTURE(Fixture, "overlapping arguments whose shadows overlap alike are differentiated") {
+TEST_CASE_FIXTURE(Overlapping, "overlapping arguments whose shadows overlap alike are differentiated") {
   // x becomes x0 (1, 2, 4, 8), and y is 42 x0^2.
   grad(view(x.data(), 3), view(dx.data(), 3), view(&x[1], 3), view(&dx[1], 3), 3).require();
   CHECK(y == 42);
@@ -62,7 +62,7 @@ TEST_CASE_FIXTURE(Fixture, "overlapping arguments whose shadows overlap alike ar
   CHECK(session.stats().compiled == 2);
 }
 
-TEST_CASE_FIXTURE(Fixture, "memory that a constant shares is an error only if it is written") {
+TEST_CASE_FIXTURE(Overlapping, "memory that a constant shares is an error only if it is written") {
   grad(view(x), view(dx), view(x), {}, 0).require();
   CHECK(dx == x);
 
@@ -74,7 +74,7 @@ TEST_CASE_FIXTURE(Fixture, "memory that a constant shares is an error only if it
   CHECK(dx == Doubles{0, 0, 0, 0});
 }
 
-TEST_CASE_FIXTURE(Fixture, "writing beside what is shared is no error") {
+TEST_CASE_FIXTURE(Overlapping, "writing beside what is shared is no error") {
   // b[0] is x[0], which a lacks; b[1] is a[0].
   grad(view(&x[1], 2), view(dx.data(), 2), view(x.data(), 2), {}, 1).require();
   CHECK(y == (2 * 4) + (3 * 2));
@@ -83,7 +83,7 @@ TEST_CASE_FIXTURE(Fixture, "writing beside what is shared is no error") {
         ADJOIN_OVERLAP);
 }
 
-TEST_CASE_FIXTURE(Fixture, "shadows that do not overlap as their primals do allow only reading") {
+TEST_CASE_FIXTURE(Overlapping, "shadows that do not overlap as their primals do allow only reading") {
   grad(view(x), view(dx), view(x), view(other), 0).require();
   CHECK((dx == x && other == x));
   CHECK(grad(view(x), view(dx), view(x), view(other), 1).status == ADJOIN_OVERLAP);
@@ -94,7 +94,7 @@ TEST_CASE_FIXTURE(Fixture, "shadows that do not overlap as their primals do allo
   CHECK(grad(view(x), view(dx), view(other), view(dx), 1).status == ADJOIN_OVERLAP);
 }
 
-TEST_CASE_FIXTURE(Fixture,
+TEST_CASE_FIXTURE(Overlapping,
                   "a constant scratch array that overlaps itself gets a shadow that does") {
   // Every element of b ends as 2 x3.
   grad(view(x), view(dx), view(other.data(), 4, 0), {}, 4).require();
@@ -123,7 +123,7 @@ TEST_CASE("constant arrays that overlap get private shadows that overlap") {
   CHECK((y == 9 && dx == 6));
 }
 
-TEST_CASE_FIXTURE(Fixture, "an array or a shadow that cannot be right is refused on entry") {
+TEST_CASE_FIXTURE(Overlapping, "an array or a shadow that cannot be right is refused on entry") {
   const auto status = [&](Array<1> a, Array<1> da) {
     return grad(a, da, view(other), {}, 0).status;
   };
