@@ -66,7 +66,7 @@ def implements(
         signature = inspect.signature(definition)
         call: Any = functools.partial(_call, definition, signature, writes)
         kind = inspect.Parameter
-        parameters = [kind("f", kind.POSITIONAL_ONLY), *signature.parameters.values()]
+        parameters = [kind("frame", kind.POSITIONAL_ONLY), *signature.parameters.values()]
         if out:
             parameters.append(kind("out", kind.KEYWORD_ONLY, default=None))
         call.__signature__, call.__doc__ = inspect.Signature(parameters), definition.__doc__
