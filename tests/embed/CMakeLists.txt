@@ -2,7 +2,7 @@
 # The compiler's layers are linked as they are.
 add_executable(mote_sanitized)
 foreach(part mote adjoin adjoin_runtime adjoin_gc)
-  target_sources(mote_sanitized PRIVATE $<TARGET_PROPERTY:${part},SOURCES>)
+  target_sources(mote_sanitized PRIVATE $<FILTER:$<TARGET_PROPERTY:${part},SOURCES>,EXCLUDE,/Unity/>)
   target_include_directories(mote_sanitized PRIVATE $<TARGET_PROPERTY:${part},INCLUDE_DIRECTORIES>)
   target_compile_definitions(mote_sanitized PRIVATE $<TARGET_PROPERTY:${part},COMPILE_DEFINITIONS>)
 endforeach()

@@ -35,7 +35,7 @@ struct Descriptor {
 };
 
 Descriptor load_descriptor(const Type& type, const std::byte* from) {
-  Descriptor array{read_as<void*>(from), load<std::byte*>(from + word)};
+  Descriptor array{read_as<void*>(from), read_as<std::byte*>(from + word)};
   for (int axis = 0; axis < type.rank(); ++axis) {
     array.shape.push_back(read_as<std::int64_t>(from + (word * (2 + axis))));
     array.strides.push_back(read_as<std::int64_t>(from + (word * (2 + type.rank() + axis))));

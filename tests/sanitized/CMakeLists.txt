@@ -2,7 +2,7 @@
 # runtime instruments the code that it generates.
 add_executable(sanitized_task_tests)
 foreach(part task_tests adjoin adjoin_runtime adjoin_gc)
-  target_sources(sanitized_task_tests PRIVATE $<TARGET_PROPERTY:${part},SOURCES>)
+  target_sources(sanitized_task_tests PRIVATE $<FILTER:$<TARGET_PROPERTY:${part},SOURCES>,EXCLUDE,/Unity/>)
   target_include_directories(sanitized_task_tests PRIVATE $<TARGET_PROPERTY:${part},INCLUDE_DIRECTORIES>)
   target_compile_definitions(sanitized_task_tests PRIVATE $<TARGET_PROPERTY:${part},COMPILE_DEFINITIONS>)
 endforeach()
