@@ -192,7 +192,7 @@ def through_a_queue(x):
         through_a_queue,
         lambda x: scipy.special.struve(0, x),
         lambda x: np.unique(np.full(2, x))[0],
-        lambda x: random.choice([x, 2 * x]),
+        lambda x: random.Random(0).choice([x, 2 * x]),
         lambda x: float(Fraction(x)),
     ],
 )

@@ -1,4 +1,3 @@
-#define PY_SSIZE_T_CLEAN
 #include "interpreter.h"
 
 #include <unistd.h>
@@ -26,11 +25,10 @@ int call_interpreter(void* host, const char* name, void* const* arguments, std::
   try {
     const PyGILState_STATE state = PyGILState_Ensure();
     if (PyErr_Occurred() == nullptr) {  // Otherwise a signal handler has raised.
-      const char* addresses = count == 0 ? "" : reinterpret_cast<const char*>(arguments);
-      PyObject* none =
-          PyObject_CallFunction(interpreter, "ly#n", std::strtol(name, nullptr, 10), addresses,
-                                static_cast<Py_ssize_t>(count * sizeof(void*)),
-                                std::bit_cast<Py_ssize_t>(result));
+      PyObject* addresses = PyBytes_FromStringAndSize(
+          reinterpret_cast<const char*>(arguments), static_cast<Py_ssize_t>(count * sizeof(void*)));
+      PyObject* none = PyObject_CallFunction(interpreter, "lNn", std::strtol(name, nullptr, 10),
+                                             addresses, std::bit_cast<Py_ssize_t>(result));
       if (none == nullptr) PyErr_WriteUnraisable(interpreter);
       Py_XDECREF(none);
     }
