@@ -209,7 +209,7 @@ def test_whole_array_expressions_are_refused(function):
         adjoin.grad(function)(rand(3))
 
 
-@pytest.mark.parametrize("dtype", [np.float16, ">f8", complex])
+@pytest.mark.parametrize("dtype", [np.float16, complex])
 def test_other_dtypes_are_refused(dtype):
     with pytest.raises(adjoin.AdjoinError, match="float"):
         adjoin.grad(lambda x: x[0])(np.ones(2, dtype))

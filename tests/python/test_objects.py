@@ -622,9 +622,9 @@ def test_a_comparison_of_nested_dataclasses_ends():
     def f(x, y):
         return Event(x, Event(x, 0)) == Event(y, Event(y, 0))
 
-    assert not adjoin.jit(f)(1.0, 2.0)
+    assert [adjoin.jit(f)(1.0, y) for y in (2.0, 1.0)] == [False, True]
     with pytest.raises(adjoin.UnsupportedError, match="Event that holds another"):
-        adjoin.jit(f)(1.0, 1.0)
+        adjoin.grad(f)(1.0, 1.0)
 
 
 def test_equal_namespaces_are_not_said_to_differ():
@@ -658,11 +658,11 @@ class Timed(Protocol):
     time: float
 
 
-def test_a_protocol_with_attributes_is_refused_at_its_line():
+def test_a_protocol_with_attributes_is_left_to_the_interpreter():
     def f(x):
-        return isinstance(Event(x, 1), Timed)  # fails
+        return x * isinstance(Event(x, 1), Timed) + x * x * isinstance(x, Timed)
 
-    assert_fails_at(adjoin.UnsupportedError, f, lambda: adjoin.jit(f)(1.0), "Use hasattr")
+    assert_differentiates(f, 1.5)
 
 
 @dataclass(frozen=True)

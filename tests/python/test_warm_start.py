@@ -15,7 +15,7 @@ MODEL = """
         if i > 9:
             raise ValueError(f"{i} is too large")
         if i == 9:
-            print(x)
+            {x[0]}
         return x[i] ** 2
 """
 
@@ -102,7 +102,7 @@ def test_a_function_that_has_moved_reports_its_new_lines_with_its_old_code(proje
     bounds, raised, refused = after["errors"]
     assert bounds == ["renamed.py", 27, "pick", before[0][3]]
     assert raised == ["renamed.py", 24, "pick", "10 is too large"]
-    assert 'renamed.py", line 26, in pick\n    print(x)\n    ^^^^^^^^' in refused[3]
+    assert 'renamed.py", line 26, in pick\n    {x[0]}\n    ^^^^^^' in refused[3]
     assert (after["lowered"], after["compiled"]) == (0, 0)
 
     project.write("model", MODEL.replace("        return", "        # Squared.\n        return"))

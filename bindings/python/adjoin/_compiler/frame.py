@@ -41,7 +41,7 @@ class Frame(abc.ABC):
     """
 
     scope: Scope
-    root: Function | None  # through which outside names are found; None in the prelude
+    root: Function | None = None  # through which outside names are found; None in the prelude
     namespace: dict[str, Any]  # in the prelude: that of the function's module
     returns: Target
 
