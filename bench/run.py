@@ -15,6 +15,7 @@ from pathlib import Path
 
 import c_builds
 import enzyme_builds
+from calls import print_calls
 from higher_order import print_higher_order
 from matmul import print_matmul
 from measure import Figures, Settings, measure
@@ -28,6 +29,7 @@ DISK_HIT, DISPATCH, STARTS, PYTHON_SCALING = "disk-hit", "dispatch", "starts", "
 PARALLEL = "parallel"
 HIGHER_ORDER = "higher-order"
 MATMUL = "matmul"
+CALLS = "calls"
 ENVIRONMENT = {
     "ADJOIN_CACHE": "off",
     "OPENBLAS_NUM_THREADS": "1",
@@ -75,6 +77,7 @@ def main() -> int:
     known.append(PARALLEL)
     known.append(HIGHER_ORDER)
     known.append(MATMUL)
+    known.append(CALLS)
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME", help=f"which to run (default: {', '.join(known)})")
@@ -105,6 +108,8 @@ def main() -> int:
         print_higher_order(workloads or WORKLOADS, options.size, options.seconds)
     if MATMUL in names:
         print_matmul(options.size, options.seconds)
+    if CALLS in names:
+        print_calls(options.seconds, options.rounds)
     if STARTS in names:
         print_starts(workloads or WORKLOADS, options.rounds, options.jax)
     if PYTHON_SCALING in names:

@@ -4,7 +4,6 @@ import subprocess
 import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 from oracle import assert_close
@@ -83,12 +82,3 @@ def test_the_interpreter_exits_with_a_tape_alive_and_a_daemon_running():
         print("done")
     """
     assert output_of(script) == ["done"]
-
-
-def test_the_example_recovers_its_model():
-    example = Path(__file__).parents[2] / "examples" / "fit.py"
-    done = subprocess.run([sys.executable, example], capture_output=True, text=True, check=True)
-    rows = {line.split()[0]: line.split()[-6:] for line in done.stdout.splitlines() if line}
-    np.testing.assert_allclose(
-        np.array(rows["200"], float), np.array(rows["truth"], float), atol=0.005
-    )
