@@ -307,6 +307,9 @@ ADJOIN_API adjoin_status adjoin_thunk_create(const adjoin_method* method,
                                              const adjoin_signature* signature,
                                              adjoin_thunk** thunk, adjoin_error** error);
 ADJOIN_API void adjoin_thunk_release(adjoin_thunk* thunk);
+/* 0 if no call can write primal memory through that parameter of the method, counting from 0, or if
+ * there is no such parameter. A host that may have to undo a call need save only the others. */
+ADJOIN_API int adjoin_thunk_may_write(const adjoin_thunk* thunk, size_t parameter);
 
 enum {
   ADJOIN_RETAIN_TAPE = 1,     /* a pullback leaves its tape usable */

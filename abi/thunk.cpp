@@ -125,6 +125,12 @@ adjoin_status adjoin_thunk_call(const adjoin_thunk* thunk, const adjoin_call* ca
   }
 }
 
+int adjoin_thunk_may_write(const adjoin_thunk* thunk, size_t parameter) {
+  if (thunk == nullptr) return 0;
+  const std::vector<bool>& writes = thunk->thunk->writes();
+  return parameter < writes.size() && writes[parameter] ? 1 : 0;
+}
+
 adjoin_entry adjoin_thunk_entry(const adjoin_thunk* thunk) {
   return thunk != nullptr ? thunk->thunk->entry() : nullptr;
 }

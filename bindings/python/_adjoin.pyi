@@ -43,6 +43,7 @@ class Thunk:
         /,
     ) -> None:
         """A format is a letter of the `struct` module, "T" for a tape, or "A" and a rank."""
+    def may_write(self, parameter: int, /) -> bool: ...
     def call(
         self,
         arguments: list[Any],

@@ -17,6 +17,8 @@ static void the_primal_runs(void) {
   CHECK_OK(entry(thunk, NULL, &last_error, &a, 3.3, &y));
   CHECK_NEAR(y, 7.26);
   CHECK(element == 0);
+  CHECK(adjoin_thunk_may_write(thunk, 0) && !adjoin_thunk_may_write(thunk, 1));
+  CHECK(!adjoin_thunk_may_write(thunk, 2) && !adjoin_thunk_may_write(NULL, 0));
 
   a.shape[0] = 0;
   CHECK_FAILS_AT(entry(thunk, NULL, &last_error, &a, 1, &y), ADJOIN_PROGRAM_FAILED, "model.lang", 2,

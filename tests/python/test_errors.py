@@ -138,11 +138,11 @@ def test_unsupported_code_shows_its_line_its_cause_and_a_way_out():
         return x * random.gauss(0.0, x) + 1.0  # fails
 
     error = assert_fails_at(adjoin.UnsupportedError, noisy, lambda: adjoin.grad(noisy)(1.0))
-    headline, where, source, carets, advice = str(error).splitlines()
+    headline, where, source, carets, advice, rule = str(error).splitlines()
     assert headline.startswith("cannot compile the ")
     assert where.startswith(f'  File "{__file__}", line ')
     assert source[carets.index("^") : len(carets)].startswith("random.gauss")
-    assert "pass its result in" in advice
+    assert "pass its result in" in advice and "custom_vjp" in rule
 
 
 def test_unsupported_code_is_harmless_until_reached_and_cannot_be_caught():
@@ -164,7 +164,7 @@ def generator(x):
 
 
 def with_statement(x):
-    with np.errstate():
+    with np.errstate(all="raise"):
         return x
 
 
@@ -182,7 +182,7 @@ def kept_iterator(x):
         lambda x: (x * 1j).real,
         lambda x: {1: x}[1],
         lambda x: math.nextafter(x, 1.0),
-        lambda x: round(x, 2),
+        lambda x: x.as_integer_ratio()[0],
         lambda x: adjoin.vjp(math.sin, x)[0],
     ],
 )
@@ -205,3 +205,30 @@ def test_a_handler_reads_the_exception_and_its_derivative():
 
     for first in (0.1, 0.4, 0.9):
         assert_differentiates(fall_back, np.array([first, 0.8]))
+
+
+SEED = 1
+
+
+def test_an_integer_that_is_too_large_is_named_at_its_line(monkeypatch):
+    def f(x):
+        y = x * x
+        return y * SEED  # fails
+
+    def g(data):
+        return data["x"] * data["n"]  # fails
+
+    gradient = adjoin.grad(f)
+    for calls in (0, 3):  # A repeated call takes another way.
+        monkeypatch.setitem(globals(), "SEED", 1)
+        assert [gradient(1.0) for _ in range(calls)] == [2.0] * calls
+        monkeypatch.setitem(globals(), "SEED", 2**63)
+        assert_fails_at(OverflowError, f, lambda: gradient(1.0), "`SEED`")
+    assert_fails_at(OverflowError, g, lambda: adjoin.grad(g)({"x": 1.0, "n": 2**70}), "`data`")
+
+
+def test_a_closure_that_is_returned_is_refused_at_its_function():
+    def make(x):  # fails
+        return lambda y: x * y
+
+    assert_fails_at(adjoin.UnsupportedError, make, lambda: adjoin.jit(make)(1.0), "def make")

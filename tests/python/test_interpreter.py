@@ -1,17 +1,22 @@
 """Calls that cannot be compiled run in the interpreter, once, if their arguments are inactive."""
 
 import collections
+import functools
 import itertools
 import logging
 import math
 import random
 import time
+import traceback
+import tracemalloc
+import types
+import warnings
 from fractions import Fraction
 
 import numpy as np
 import pytest
 import scipy.special
-from oracle import assert_close, assert_fails_at, assert_like_python, rand
+from oracle import assert_close, assert_differentiates, assert_fails_at, assert_like_python, rand
 from processes import Project
 
 import adjoin
@@ -112,14 +117,23 @@ def test_a_result_of_a_new_type_is_compiled_for_and_taken_once():
     assert len(log) == 7
 
 
-def test_a_call_that_cannot_start_again_says_so():
-    def scaled(x, queue):
-        return x[0] * queue.popleft()  # fails
+def test_only_what_may_be_written_is_saved_for_a_second_start():
+    def scaled(x, counts, queue):
+        counts[0] += 1
+        return x * queue.popleft()
 
-    gradient, x, queue = adjoin.grad(scaled), np.ones(1 << 18), collections.deque([2.0, 3, 4])
-    assert gradient(x, queue)[0] == 2
-    assert_fails_at(adjoin.UnsupportedError, scaled, lambda: gradient(x, queue), "next call")
-    assert gradient(x, queue)[0] == 4
+    gradient, counts = adjoin.grad(scaled), np.zeros(1 << 18)
+    queue = collections.deque([2.0, 3])
+    assert [gradient(1.0, counts, queue), gradient(1.0, counts, queue), counts[0]] == [2, 3, 2]
+
+    pick, data = adjoin.grad(lambda x, data, g: x * data[g.integers(9)]), np.ones(1 << 20)
+    pick(1.0, data, np.random.default_rng())
+    tracemalloc.start()
+    try:
+        assert pick(1.0, data, np.random.default_rng()) == 1
+        assert tracemalloc.get_traced_memory()[1] < data.nbytes / 8
+    finally:
+        tracemalloc.stop()
 
 
 TABLE = {1: 2.5, 2: -1.0}
@@ -146,6 +160,8 @@ def distinct(count):
         lambda n: np.unique_counts(np.array([n, 1, n])).counts,
         lambda n: time.monotonic() > 0,
         lambda n: distinct(n),
+        lambda n: ", ".join(f"{i / n:.1f}" for i in range(3))[-3:],
+        lambda n: sum(i * j for i, j in itertools.permutations(range(n + 2), 2)),
     ],
 )
 def test_library_code_does_what_it_does_in_python(function):
@@ -179,6 +195,25 @@ def through_a_global(x):
     return peek()
 
 
+settings = types.ModuleType("settings")
+settings.scratch = SCRATCH
+remembered = functools.lru_cache(0)(peek)
+
+
+def peek_in_a_module():
+    return len({1}) * settings.scratch[0]
+
+
+def through_a_module(x):
+    settings.scratch[0] = x
+    return peek_in_a_module()
+
+
+def through_a_wrapper(x):
+    SCRATCH[0] = x
+    return remembered()
+
+
 def through_a_queue(x):
     queue = collections.deque()
     queue.append(x)
@@ -189,6 +224,8 @@ def through_a_queue(x):
     "function",
     [
         through_a_global,
+        through_a_module,
+        through_a_wrapper,
         through_a_queue,
         lambda x: scipy.special.struve(0, x),
         lambda x: np.unique(np.full(2, x))[0],
@@ -224,13 +261,90 @@ def test_a_change_that_would_be_lost_is_an_error():
     assert_fails_at(ValueError, overwrite, lambda: adjoin.jit(overwrite)(queue), "read-only")
 
 
-def test_a_rule_may_wrap_library_code():
+def bessel_with_a_log():
+    log = collections.deque()
+
     @adjoin.custom_vjp
     def bessel(x):
+        log.append("forward")
         return scipy.special.j0(x)
 
-    bessel.defvjp(lambda x: (bessel(x), x), lambda x, g: (-g * scipy.special.j1(x),))
-    assert_close(adjoin.grad(lambda x: 2 * bessel(x))(0.7), -2 * float(scipy.special.j1(0.7)))
+    def backward(x, cotangent):
+        log.append("backward")
+        return (-cotangent * scipy.special.j1(x) * scipy.special.jv(0, 0.0),)
+
+    bessel.defvjp(lambda x: (bessel(x), x), backward)
+    return log, bessel
+
+
+@pytest.mark.parametrize(
+    "slope",
+    [
+        lambda f: adjoin.grad(lambda x: 2 * f(x[0]))(np.array([0.7]))[0],
+        lambda f: adjoin.vjp(lambda x: f(x[0]), np.array([0.7]))[1](2.0)[0][0],
+        lambda f: adjoin.jacobian(lambda x: np.full(1, 2 * f(x[0])))(np.array([0.7]))[0, 0],
+    ],
+)
+def test_a_rule_may_wrap_library_code(slope):
+    log, bessel = bessel_with_a_log()
+    assert_close(slope(bessel), -2 * scipy.special.j1(0.7))
+    assert list(log) == ["forward", "backward"]
+
+
+def test_a_forward_sweep_is_not_repeated_on_other_data():
+    bessel, x = bessel_with_a_log()[1], np.array([0.7])
+
+    def f(x):
+        return bessel(x[0])
+
+    pullback = adjoin.vjp(f, x)[1]
+    x[0] = 5.0
+    with pytest.raises(adjoin.UnsupportedError, match="Call the function again"):
+        pullback(1.0)
+    assert_close(adjoin.vjp(f, x)[1](1.0)[0][0], -scipy.special.j1(5.0))
+
+
+def refresh(step):
+    SCRATCH[0] = len({step, 0}) + step
+
+
+def test_what_a_function_writes_to_a_global_array_is_taped():
+    def f(x):
+        total = 0.0
+        for step in range(len(x)):
+            refresh(step)
+            total += SCRATCH[0] * x[step] ** 2
+        return total
+
+    assert_differentiates(f, rand(4))
+
+
+def test_library_code_may_be_given_active_data_to_show(capsys):
+    def f(x):
+        print(np.unique(x), f"{scipy.special.j0(x[0] - x[1]):.1f}")
+        return x[0] * x[1]
+
+    assert_close(adjoin.grad(f)(np.full(2, 3.0)), np.full(2, 3.0))
+    assert capsys.readouterr().out == "[3.] 1.0\n"
+
+
+def test_warnings_and_errors_come_from_the_users_lines():
+    def unhashable():
+        return {[]}
+
+    def f(x):
+        warnings.warn("steep")
+        return x * unhashable()
+
+    with pytest.warns(UserWarning, match="steep") as seen, pytest.raises(TypeError) as caught:
+        adjoin.grad(f)(1.0)
+    line = f.__code__.co_firstlineno
+    assert [(each.filename, each.lineno) for each in seen] == [(__file__, line + 1)]
+    frames = traceback.extract_tb(caught.value.__traceback__)[-2:]
+    assert [(each.name, each.lineno) for each in frames] == [
+        ("f", line + 2),
+        ("unhashable", line - 2),
+    ]
 
 
 def test_each_task_of_a_prange_gets_its_own_answer():

@@ -52,6 +52,20 @@ def test_prange_is_serial_wherever_numbas_is():
     assert parallel_loops(rows, rand(3, 4), np.zeros(3)) == 1
 
 
+def test_numbas_own_types_serve_as_dtypes():
+    single = numba.float32
+
+    @numba.njit("float64(float64[:])")
+    def f(x):
+        squares = np.zeros(len(x), dtype=numba.float64)
+        for i in range(len(x)):
+            squares[i] = x[i] ** 2 * single(0.1)
+        return squares[1]
+
+    x = np.array([2.0, 3.0])
+    assert_close(adjoin.value_and_grad(f)(x), (f(x), np.array([0, 6 * float(np.float32(0.1))])))
+
+
 def test_scipy_minimises_with_the_gradient():
     fit = scipy.optimize.minimize(adjoin.value_and_grad(rosenbrock), np.full(5, 0.5), jac=True)
     assert_close(fit.x, np.ones(5), 1e-4)

@@ -130,7 +130,9 @@ doubled.defjvps(lambda tangent, result, x: 2 * tangent)
     ],
 )
 def test_a_transformed_function_can_be_pickled(function):
-    assert pickle.loads(pickle.dumps(function))(2.0) == copy.deepcopy(function)(2.0) == function(2.0)
+    assert (
+        pickle.loads(pickle.dumps(function))(2.0) == copy.deepcopy(function)(2.0) == function(2.0)
+    )
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])

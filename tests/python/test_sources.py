@@ -34,7 +34,9 @@ def check(output):
 
 
 def test_after_python_c():
-    done = subprocess.run([sys.executable, "-Bc", TYPED, "argument"], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-Bc", TYPED, "argument"], capture_output=True, text=True
+    )
     check(done.stdout + done.stderr.partition("UnsupportedError")[2])
 
 

@@ -1,5 +1,6 @@
 """What adjoin.torch and adjoin.jax share: structures as lists of leaves, and a partial `vjp`."""
 
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -16,10 +17,7 @@ from adjoin._objects import (
     replace_contents,
 )
 from adjoin._runtime.call import Call
-from adjoin._runtime.journal import Journal
-from adjoin._runtime.plans import DISPOSABLE_SHADOWS, DUPLICATED, STRICT
-from adjoin._runtime.structures import Zeros
-from adjoin._transforms import Pullback
+from adjoin._transforms import linearise
 
 
 def map_leaves(value: Any, leaf: Callable[[Any], Any], seen: dict[int, Any] | None = None) -> Any:
@@ -69,27 +67,17 @@ class Linearisation:
         strict: bool,
     ) -> None:
         """`wanted` numbers the leaves that need a gradient."""
-        marks = refill(structure, (i in wanted for i in range(len(leaves))))
+        wanted_set = set(wanted)
+        marks = refill(structure, (i in wanted_set for i in range(len(leaves))))
         given = [*marks[0], *marks[1].values()]
         positions = [i for i, each in enumerate(given) if any(flatten(each))]
         self._wanted = [bool(mark) for mark in flatten([given[i] for i in positions])]
         # Arrays that overlap would share one total, which the caller would then count twice.
         if not _adjoin.are_apart([each for each in leaves if type(each) is np.ndarray]):
-            leaves = [_copy(each) if i in wanted else each for i, each in enumerate(leaves)]
+            leaves = [_copy(each) if i in wanted_set else each for i, each in enumerate(leaves)]
         args, kwargs = refill(structure, leaves)
-        Journal().run(self._record, function, args, kwargs, positions, strict)
-
-    def _record(
-        self, function: Any, args: Any, kwargs: Any, positions: list[int], strict: bool
-    ) -> None:
-        call = Call(function, args, kwargs, Ending())
-        call.zeros = Zeros(keep=False)
-        zeros = call.zeros.of_all([call.inputs[i + 1] for i in positions])
-        shadows = {i + 1: zero for i, zero in zip(positions, zeros, strict=True)}
-        activities = tuple((index, DUPLICATED) for index in shadows)
-        flags = DISPOSABLE_SHADOWS | STRICT * strict
-        recording = call.augmented(flags, activities, shadows, active_result=True)
-        self.result, self._pullback = recording.result, Pullback(recording, shadows)
+        start = functools.partial(Call, function, args, kwargs, Ending())
+        self.result, self._pullback, _ = linearise(start, positions, strict)
 
     def pull_back(self, cotangents: Iterable[Any], retain: bool) -> list[Any]:
         """Takes one for each leaf of the result, or None, and gives one for each wanted leaf."""

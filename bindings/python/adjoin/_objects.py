@@ -103,6 +103,13 @@ def is_float_array(value: object) -> bool:
     return (array := view_of(value)) is not None and array.dtype.kind == "f"
 
 
+def dtype_of_numbas(value: object) -> type | None:
+    """NumPy's scalar class for one of Numba's types of numbers."""
+    if type(value).__module__.startswith("numba.core.types."):
+        return next((each.type for each in _DTYPES if each.name == str(value)), None)
+    return None
+
+
 def home_of(function: Any) -> tuple[str, str] | None:
     """The module and the path by which it can be imported."""
     module, path = getattr(function, "__module__", ""), getattr(function, "__qualname__", "")

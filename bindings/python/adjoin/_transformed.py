@@ -48,10 +48,12 @@ class Transformed(_adjoin.Dispatcher):
         return value
 
     def _fail(self, error: BaseException, args: tuple[Any, ...], leaves: list[Any]) -> NoReturn:
+        transform, function, options = self.origin
+        ending = Ending(transform != "jit", options.get("has_aux", False))
         if isinstance(error, _adjoin.Failure):
-            transform, function, options = self.origin
-            ending = Ending(transform != "jit", options.get("has_aux", False))
             raise Call(function, args, {}, ending).explain(error, leaves) from None
+        if isinstance(error, OverflowError):
+            raise Call(function, args, {}, ending).explain_overflow(error) from None
         raise error
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:

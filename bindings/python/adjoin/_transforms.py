@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import operator
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -15,8 +16,8 @@ from adjoin._compiler.scan import GRADIENT, PRIMAL_OF_JIT, plain_function
 from adjoin._errors import ActivityError, ShadowError
 from adjoin._objects import FLOATS, view_of
 from adjoin._runtime.cache import parameter_names
-from adjoin._runtime.call import Call, Recording, Shadows
-from adjoin._runtime.journal import journalled
+from adjoin._runtime.call import Call, Shadows
+from adjoin._runtime.journal import Journal, StartAgain, journalled
 from adjoin._runtime.plans import DISPOSABLE_SHADOWS, DUPLICATED, STRICT
 from adjoin._runtime.structures import Seeder, Zeros, copy_of, is_nonzero, leaves_of
 from adjoin._transformed import Transformed
@@ -150,25 +151,65 @@ def grad(
 class Pullback:
     """Takes a cotangent with the result's structure, and gives a gradient for each argument."""
 
-    def __init__(self, recording: Recording, zeros: Shadows) -> None:
-        self._recording, self._zeros = recording, zeros
+    def __init__(self, positions: Sequence[int], strict: bool) -> None:
+        self._indices = [position + 1 for position in positions]
+        self._flags = DISPOSABLE_SHADOWS | STRICT * strict
+        self._lock = threading.Lock()
+        self._record_again: Callable[..., Any] | None = None
+
+    def _record(self, start: Callable[[], Call], journal: Journal) -> tuple[Any, Any]:
+        """Runs the forward sweep, and gives the result and the aux."""
+        call = journal.run(self._sweep, start)
+        again = functools.partial(Pullback._record, start=start, journal=journal)
+        self._record_again = again if call.allow_second_sweep() else None
+        recording = self._recording
+        outcome = recording.result, recording.aux
+        recording.result = recording.aux = None
+        return outcome
+
+    def _sweep(self, start: Callable[[], Call]) -> Call:
+        call = start()
+        call.zeros = Zeros(keep=False)
+        zeros = call.zeros.of_all([call.inputs[index] for index in self._indices])
+        self._zeros = dict(zip(self._indices, zeros, strict=True))
+        wanted = tuple((index, DUPLICATED) for index in self._indices)
+        self._recording = call.augmented(self._flags, wanted, self._zeros, active_result=True)
+        return call
 
     def __call__(self, cotangent: Any, *, retain: bool = False) -> tuple[Any, ...]:
         """It can be called once, unless `retain` is true."""
+        with self._lock:
+            while True:
+                try:
+                    return self._pull_back(cotangent, retain)
+                except StartAgain:
+                    assert self._record_again is not None
+                    self._record_again(self)
+
+    def _pull_back(self, cotangent: Any, retain: bool) -> tuple[Any, ...]:
         recording = self._recording
-        with recording.lock:
-            recording.check_unspent()
-            if recording.was_seeded:
-                recording.reset()
-            recording.was_seeded = True
-            seed = Seeder(assign=False).seed(recording.shadow, cotangent, "the cotangent")
-            shadows = self._zeros.copy()
-            recording.pull_back(seed, shadows, retain)
-            gradients = tuple(shadows.values())
-            return copy_of(gradients) if retain else gradients
+        recording.check_unspent()
+        if recording.was_seeded:
+            recording.reset()
+        recording.was_seeded = True
+        seed = Seeder(assign=False).seed(recording.shadow, cotangent, "the cotangent")
+        shadows = self._zeros.copy()
+        recording.pull_back(seed, shadows, retain)
+        if retain:
+            return cast(tuple[Any, ...], copy_of(tuple(shadows.values())))
+        self._record_again = None
+        return tuple(shadows.values())
 
 
-@journalled
+def linearise(
+    start: Callable[[], Call], positions: Sequence[int], strict: bool
+) -> tuple[Any, Pullback, Any]:
+    """The result of a call, its pullback to the arguments at `positions`, and its aux."""
+    pullback = Pullback(positions, strict)
+    result, aux = pullback._record(start, Journal())
+    return result, pullback, aux
+
+
 def vjp(
     function: Callable[..., Any], *args: Any, has_aux: bool = False, strict: bool = False
 ) -> tuple[Any, ...]:
@@ -177,14 +218,8 @@ def vjp(
     The arguments may be overwritten or dropped before the pullback is called.
     """
     check_callable(function)
-    call = Call(function, args, {}, Ending(False, bool(has_aux)))
-    call.zeros = Zeros(keep=False)
-    shadows = dict(enumerate(call.zeros.of_all(args), 1))
-    wanted = tuple((index, DUPLICATED) for index in shadows)
-    flags = DISPOSABLE_SHADOWS | STRICT * bool(strict)
-    recording = call.augmented(flags, wanted, shadows, active_result=True)
-    outcome = recording.result, Pullback(recording, shadows), recording.aux
-    recording.result = recording.aux = None
+    start = functools.partial(Call, function, args, {}, Ending(False, bool(has_aux)))
+    outcome = linearise(start, range(len(args)), bool(strict))
     return outcome if has_aux else outcome[:2]
 
 
@@ -270,7 +305,9 @@ def no_floats(function: Any, what: str, value: object) -> ActivityError:
     kind = f"an array of {value.dtype}" if isinstance(value, np.ndarray) else type(value).__name__
     advice = "Pass floats, as `float(x)` or `x.astype(float)` gives, or hold it constant."
     if hasattr(value, "__dlpack__") and view_of(value) is None:
-        advice = "Pass a tensor on the CPU that needs no gradient, or see adjoin.torch and adjoin.jax."
+        advice = (
+            "Pass a tensor on the CPU that needs no gradient, or see adjoin.torch and adjoin.jax."
+        )
     return ActivityError(
         f"cannot differentiate {title(function)} with respect to {what}, which is {kind} and holds "
         f"no float32 or float64 that Adjoin can see. {advice}"

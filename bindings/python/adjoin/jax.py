@@ -26,8 +26,8 @@ def function(f: Function, *, result_like: Any = None, strict: bool = False) -> F
 
     `f` gets copies of its arguments, and runs again for the pullback, so it should be pure. JAX
     must know the result's shapes before `f` has run. Unless it holds only scalars, they are taken
-    from `result_like`: a structure of arrays or of `jax.ShapeDtypeStruct`s, or a function that gives
-    one from the arguments. Without that, `f` is tried once on arrays of ones, and integer zeros.
+    from `result_like`: a structure of arrays or of `jax.ShapeDtypeStruct`s, or a function that
+    makes one from the arguments. Without that, `f` is tried once on ones and integer zeros.
     """
     primal = jit(f, strict=strict)
 
@@ -90,7 +90,9 @@ class _Callback:
     def _example(self, like: Any) -> tuple[Any, list[Any]]:
         """A result, and the shapes of its numbers."""
         is_float = [jax.numpy.issubdtype(each.dtype, np.floating) for each in self.operands]
-        trial = [np.full(x.shape, fill, x.dtype) for x, fill in zip(self.operands, is_float, strict=True)]
+        trial = [
+            np.full(x.shape, fill, x.dtype) for x, fill in zip(self.operands, is_float, strict=True)
+        ]
         leaves = self._leaves(trial)
         if like is None:
             args, kwargs = refill(self._structure, leaves)

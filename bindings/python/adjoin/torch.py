@@ -14,13 +14,15 @@ from adjoin._transforms import jit
 
 __all__ = ["function"]
 
+_FLOATS = (torch.float32, torch.float64)
+
 
 def function(f: Callable[..., Any], *, strict: bool = False) -> Callable[..., Any]:
     """Makes a function of tensors from one of arrays, with Adjoin's pullback as its `backward`.
 
     Tensors may be anywhere in the arguments, and must be on the CPU. `f` sees each as an array on
-    the same memory, which is read-only if it requires a gradient. The numbers and arrays in the
-    result become tensors.
+    the same memory, which is read-only, since autograd would not know of a write. The numbers and
+    arrays in the result become tensors.
     """
     primal = jit(f, strict=strict)
 
@@ -54,11 +56,8 @@ def _array(tensor: Any) -> Any:
             f"a {tensor.layout} {tensor.dtype} one on {tensor.device}. Convert it first."
         )
     array = tensor.detach().resolve_neg().numpy()
-    array.flags.writeable = not tensor.requires_grad
+    array.flags.writeable = False
     return array
-
-
-_FLOATS = (torch.float32, torch.float64)
 
 
 def _tensors(result: Any, inputs: list[Any]) -> list[Any]:

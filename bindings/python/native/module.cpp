@@ -123,6 +123,10 @@ void define(nb::module_& module) {
   nb::class_<Thunk>(module, "Thunk")
       .def(nb::init<const Method&, int, std::uint32_t, std::size_t, Numbers, Numbers, Formats,
                     Formats>())
+      .def("may_write",
+           [](const Thunk& thunk, std::size_t parameter) {
+             return adjoin_thunk_may_write(thunk.handle(), parameter) != 0;
+           })
       .def("call", &Thunk::call, nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(),
            nb::arg().none());
   module.def("bind_function", bind_function);

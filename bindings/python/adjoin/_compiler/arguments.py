@@ -1,12 +1,43 @@
 """Matches a call's arguments with a function's parameters."""
 
+import inspect
 from collections.abc import Callable, Sequence
+from types import CodeType, MethodType
 
 from adjoin._compiler.frame import Frame
-from adjoin._compiler.kinds import Keywords
+from adjoin._compiler.kinds import Closure, Custom, Gradient, Keywords, Partial
 from adjoin._compiler.scopes import Parameters
-from adjoin._compiler.types import UNBOUND
+from adjoin._compiler.types import UNBOUND, Function, Static, Struct, Type
 from adjoin._compiler.values import Value
+
+
+def most_positional(callee: Type) -> int | None:
+    """How many positional arguments it takes. None if there is no limit, or that is not known."""
+    if isinstance(callee, Function):
+        return _most_of_code(callee.code)
+    if isinstance(callee, Static) and isinstance(cls := callee.value, type):
+        if fields := getattr(cls, "_fields", None):
+            return len(fields)
+        code = getattr(inspect.getattr_static(cls, "__init__"), "__code__", None)
+        return _less(_most_of_code(code), 1) if code else None
+    if not isinstance(callee, Struct):
+        return None
+    kind, members = callee.kind, callee.members
+    if isinstance(kind, Closure):
+        return None if kind.scope.parameters.rest else len(kind.scope.parameters.positional)
+    if isinstance(kind, Partial):
+        return _less(most_positional(members[0]), len(members) - 1 - len(kind.keywords))
+    if kind is MethodType or isinstance(kind, Custom | Gradient):
+        return _less(most_positional(members[0]), kind is MethodType)
+    return None
+
+
+def _most_of_code(code: CodeType) -> int | None:
+    return None if code.co_flags & inspect.CO_VARARGS else code.co_argcount
+
+
+def _less(count: int | None, taken: int) -> int | None:
+    return None if count is None else count - taken
 
 
 def bind(

@@ -2,12 +2,12 @@
 
 import ast
 
-from adjoin._compiler import iteration, lists, names, objects, operators
+from adjoin._compiler import iteration, lists, names, objects, operators, prelude
 from adjoin._compiler.control import cases
 from adjoin._compiler.expressions import OPERATORS, evaluate
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.tuples import is_tuple
-from adjoin._compiler.values import Value
+from adjoin._compiler.values import Value, number
 
 
 def assign(f: Frame, target: ast.expr, value: Value) -> None:
@@ -34,7 +34,10 @@ def _split(f: Frame, targets: list[ast.expr], value: Value) -> list[Value]:
     if star is None:
         return iteration.unpack(f, value, len(targets))
     if not is_tuple(value):
-        f.refuse(f"unpacking a {value.type.name} with `*`", "Take slices of it instead.")
+        after = len(targets) - star - 1
+        items, middle = f.parts(f.inline(prelude.split_off, value, number(star), number(after)))
+        ends = [operators.get_item(f, items, number(i)) for i in (*range(star), *range(-after, 0))]
+        return [*ends[:star], middle, *ends[star:]]
     members = f.parts(value)
     end = len(members) - (len(targets) - star - 1)
     if end < star:

@@ -1,5 +1,6 @@
 """Python's built-in functions, apart from the conversions of numbers and those in the prelude."""
 
+import copy
 import functools
 import operator
 from typing import Final
@@ -16,16 +17,26 @@ from adjoin._compiler import (
     operators,
     prelude,
 )
-from adjoin._compiler.control import all_cases, cases, unless_unbound
+from adjoin._compiler.control import all_cases, branch, cases, unless_unbound
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.intrinsics import intrinsic, method
 from adjoin._compiler.iteration import items_of
-from adjoin._compiler.kinds import Caught, Partial
+from adjoin._compiler.kinds import ITERATORS, Caught, Partial
 from adjoin._compiler.objects import class_of
 from adjoin._compiler.places import IsSubclass, Role
 from adjoin._compiler.ranges import check_step
 from adjoin._compiler.tuples import is_tuple
-from adjoin._compiler.types import NONE, UNBOUND, Foreign, Record, Scalar, Static, Struct, Text
+from adjoin._compiler.types import (
+    NONE,
+    UNBOUND,
+    Array,
+    Foreign,
+    Record,
+    Scalar,
+    Static,
+    Struct,
+    Text,
+)
 from adjoin._compiler.values import Value, number, static
 from adjoin._objects import is_library
 
@@ -113,12 +124,44 @@ def _dict(f: Frame, source: Value | None = None, /, **entries: Value) -> Value:
     return table
 
 
+@intrinsic(copy.copy, copy.deepcopy)
+def _copy(f: Frame, value: Value, /) -> Value:
+    if isinstance(value.type, Array):
+        return f.call(static(np.copy), [value])
+    if not isinstance(value.type, Scalar):
+        f.refuse(f"a copy of this {value.type.name}", "Make a new one from its parts.")
+    return value
+
+
+@intrinsic(np.errstate)
+def _errstate(f: Frame, /, **settings: Value) -> Value:
+    """Compiled code never warns, so there is nothing to turn off."""
+    if any(getattr(each.type, "only", "") not in ("ignore", "warn") for each in settings.values()):
+        f.refuse("np.errstate with these settings", "Test the result with np.isfinite instead.")
+    return f.struct(np.errstate, [])
+
+
 @intrinsic(functools.partial, splits_unions=False)
 def _partial(f: Frame, function: Value, /, *arguments: Value, **keywords: Value) -> Value:
     return f.struct(Partial(tuple(keywords)), [function, *arguments, *keywords.values()])
 
 
-def _extreme(name: str, f: Frame, first: Value, /, *rest: Value, key: Value | None = None) -> Value:
+def _extreme(
+    name: str,
+    f: Frame,
+    first: Value,
+    /,
+    *rest: Value,
+    key: Value | None = None,
+    default: Value | None = None,
+) -> Value:
+    if not rest and (default is not None or getattr(first.type, "kind", None) in ITERATORS):
+        first = f.inline(prelude.to_list, first)  # Its first item is looked at twice.
+    if default is not None:
+        if rest:
+            f.fail(TypeError, f"Cannot specify a default for {name}() with multiple arguments")
+        found = functools.partial(_extreme, name, f, first, key=key)
+        return branch(f, operators.truth(f, first), found, lambda: default)
     if key is not None and key.type is not NONE:
         items = f.struct(tuple, [first, *rest]) if rest else first
         return f.inline(prelude.extreme_by_key, items, key, number(name == "max"))

@@ -30,7 +30,15 @@ from adjoin._compiler.control import NO_VALUE, NOTHING, Block, all_cases, cases,
 from adjoin._compiler.conversions import convert
 from adjoin._compiler.frame import Frame, Location
 from adjoin._compiler.intrinsics import FUNCTIONS, METHODS, Intrinsic
-from adjoin._compiler.kinds import BuiltinMethod, CFunction, Closure, Custom, Deferred, Gradient, Partial
+from adjoin._compiler.kinds import (
+    BuiltinMethod,
+    CFunction,
+    Closure,
+    Custom,
+    Deferred,
+    Gradient,
+    Partial,
+)
 from adjoin._compiler.lattice import generalise
 from adjoin._compiler.places import Default
 from adjoin._compiler.program import Instance, is_cell
@@ -132,8 +140,8 @@ def _call(f: Frame, callee: Value, arguments: Sequence[Value], keywords: dict[st
 def _refuse_call(f: Frame, name: str) -> NoReturn:
     f.refuse(
         f"the call to {name}",
-        "It is library code with no derivative rule. Write it with loops and `math`, or call it "
-        "before differentiating and pass its result in.",
+        "It is library code with no derivative rule. Write it with loops, `math` and NumPy, or "
+        "call it before differentiating and pass its result in.",
     )
 
 

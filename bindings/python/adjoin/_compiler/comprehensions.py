@@ -45,6 +45,16 @@ def to_sum(f: Frame, node: Comprehension) -> Value:
     return f.variables.pop(total)
 
 
+def first(f: Frame, node: Comprehension, otherwise: Callable[[], Value]) -> Value:
+    done = Block(f)
+
+    def exhaust() -> Value:
+        _produce(f, node, done.jump)
+        return otherwise()
+
+    return done.around(exhaust)
+
+
 def search(f: Frame, node: Comprehension, wanted: bool) -> Value:
     """`any` if `wanted` is true, and `all` if it is false."""
     done = Block(f)

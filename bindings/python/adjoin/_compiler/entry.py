@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, Final
 
-from adjoin._compiler import arrays, atomics, builtin_functions, numbers, numpy_calls  # noqa: F401
+from adjoin._compiler import arrays, atomics, builtin_functions, iterators, numbers, numpy_calls  # noqa: F401
 from adjoin._compiler.calls import FunctionFrame
 from adjoin._compiler.code import Code, Diverged
 from adjoin._compiler.control import cases

@@ -1,21 +1,35 @@
 """Compiles expressions."""
 
 import ast
+import functools
 from collections.abc import Sequence
-from typing import Final
+from typing import Final, NoReturn
 
 import numpy as np
 
-from adjoin._compiler import comprehensions, dicts, exceptions, lists, names, objects, operators
-from adjoin._compiler.control import NOTHING, branch, cases, negate
+from adjoin._compiler import (
+    comprehensions,
+    dicts,
+    exceptions,
+    interpreted,
+    lists,
+    names,
+    objects,
+    operators,
+    prelude,
+)
+from adjoin._compiler.arguments import most_positional
+from adjoin._compiler.control import NOTHING, Arm, branch, cases, negate, switch
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.intrinsics import FUNCTIONS
-from adjoin._compiler.kinds import BuiltinMethod, Keywords
+from adjoin._compiler.kinds import BuiltinMethod, Deferred, Keywords
 from adjoin._compiler.records import get_field
 from adjoin._compiler.syntax import Comprehension, Define
 from adjoin._compiler.tuples import is_tuple
 from adjoin._compiler.types import Record, Static, Struct
 from adjoin._compiler.values import Value, number
+
+_MOST_DEFAULTS: Final = 8  # that `*` on a list may leave to the callee
 
 OPERATORS: Final[dict[type[ast.AST], str]] = {
     ast.Add: "add",
@@ -46,6 +60,19 @@ OPERATORS: Final[dict[type[ast.AST], str]] = {
 def evaluate(f: Frame, node: ast.expr) -> Value:
     with f.visiting(node):
         return _evaluate(f, node)
+
+
+def evaluate_all(f: Frame, node: ast.expr) -> Value:
+    """For a value that is read to its end at once, so that a generator can be a list."""
+    if not _is_generator(node):
+        return evaluate(f, node)
+    assert isinstance(node, Comprehension)
+    with f.visiting(node):
+        return comprehensions.to_list(f, node)
+
+
+def _is_generator(node: ast.expr | None) -> bool:
+    return isinstance(node, Comprehension) and node.form is ast.GeneratorExp
 
 
 def condition(f: Frame, node: ast.expr) -> Value:
@@ -98,11 +125,27 @@ def _display(f: Frame, node: ast.expr) -> Value:
         case ast.Slice():
             bounds = (node.lower, node.upper, node.step)
             return f.struct(slice, [evaluate(f, each) if each else NOTHING for each in bounds])
+        case ast.List() if any(isinstance(each, ast.Starred) for each in node.elts):
+            items = lists.new_list(f, [])
+            for each in node.elts:
+                if isinstance(each, ast.Starred):
+                    f.inline(prelude.extend, items, evaluate_all(f, each.value))
+                else:
+                    lists.append(f, items, evaluate(f, each))
+            return items
         case ast.List():
             return lists.new_list(f, _spread(f, node.elts))
         case ast.Dict() if all(node.keys):
             pairs = zip(filter(None, node.keys), node.values, strict=True)
             return dicts.new_dict(f, [(evaluate(f, k), evaluate(f, v)) for k, v in pairs])
+        case ast.Dict():
+            table = dicts.new_dict(f, [])
+            for key, item in zip(node.keys, node.values, strict=True):
+                if key is None:
+                    f.inline(prelude.update, table, evaluate(f, item))
+                else:
+                    operators.set_item(f, table, evaluate(f, key), evaluate(f, item))
+            return table
         case Comprehension(form=ast.ListComp):
             return comprehensions.to_list(f, node)
         case Comprehension(form=ast.DictComp):
@@ -112,6 +155,7 @@ def _display(f: Frame, node: ast.expr) -> Value:
         case ast.JoinedStr():
             return exceptions.defer(f, exceptions.concatenate, str, _spread(f, node.values))
         case ast.FormattedValue():
+            f.shown.add(node.value)
             value = evaluate(f, node.value)
             conversion = f.string(chr(node.conversion) if node.conversion > 0 else "")
             form = evaluate(f, node.format_spec) if node.format_spec else f.string("")
@@ -173,7 +217,10 @@ def _spread(f: Frame, nodes: Sequence[ast.expr]) -> list[Value]:
         elif is_tuple(spread := evaluate(f, node.value)):
             values += f.parts(spread)
         else:
-            f.refuse(f"`*` on a {spread.type.name}", "Only a tuple's length is known in advance.")
+            f.refuse(
+                f"`*` on this {spread.type.name}, whose length is not known in advance",
+                "Unpack it into names first, or pass it whole.",
+            )
     return values
 
 
@@ -199,6 +246,10 @@ def _call(f: Frame, node: ast.Call) -> Value:
     callee = evaluate(f, node.func)
     function = callee.type.value if isinstance(callee.type, Static) else None
     known = FUNCTIONS.get(id(function))
+    if interpreted.is_reporter(function):
+        f.shown.update(node.args)
+    if any(isinstance(each, ast.Starred) for each in node.args) and not known:
+        return _call_with_stars(f, callee, node)
     if (known and known.takes_displays) or _is_array_method(callee):
         keywords = [ast.keyword(each.arg, _as_tuple(each.value)) for each in node.keywords]
         return f.call(callee, _spread(f, [*map(_as_tuple, node.args)]), _keywords(f, keywords))
@@ -209,15 +260,64 @@ def _call(f: Frame, node: ast.Call) -> Value:
             return comprehensions.to_sum(f, first)
         if alone and (function is any or function is all):
             return comprehensions.search(f, first, wanted=function is any)
-    if known and known.takes_generator and getattr(first, "form", None) is ast.GeneratorExp:
-        assert isinstance(first, Comprehension)
-        with f.visiting(first):
-            arguments = [comprehensions.to_list(f, first), *_spread(f, node.args[1:])]
+        if function is next and len(node.args) <= 2 and not node.keywords:
+            default = _spread(f, node.args[1:])
+            return comprehensions.first(
+                f, first, lambda: default[0] if default else f.fail(StopIteration, "")
+            )
+    if first and _is_generator(first) and (known.takes_generator if known else _is_join(callee)):
+        arguments = [evaluate_all(f, first), *_spread(f, node.args[1:])]
     elif known and known.takes_display and first is not None:
         arguments = _spread(f, [_as_tuple(first), *node.args[1:]])
     else:
         arguments = _spread(f, node.args)
     return f.call(callee, arguments, _keywords(f, node.keywords))
+
+
+def _call_with_stars(f: Frame, callee: Value, node: ast.Call) -> Value:
+    """A list or an array is spread by compiling the call for each length that the callee takes."""
+    given: list[Value] = []
+    loose: list[int] = []
+    for each in node.args:
+        if not isinstance(each, ast.Starred):
+            given.append(evaluate(f, each))
+        elif is_tuple(spread := evaluate_all(f, each.value)):
+            given += f.parts(spread)
+        else:
+            loose.append(len(given))
+            given.append(f.inline(prelude.to_list, spread))
+    keywords = _keywords(f, node.keywords)
+    if not loose:
+        return f.call(callee, given, keywords)
+
+    def refuse() -> NoReturn:
+        f.refuse(
+            "`*` on this list or array, whose length is not known in advance",
+            "It can fill only the named parameters of a function of yours, and has to fit them. "
+            "Unpack it into names first, or pass it whole.",
+        )
+
+    def call(one: Value, count: int) -> Value:
+        members = [lists.item_at(f, given[loose[0]], str(i)) for i in range(count)]
+        return f.call(one, [*given[: loose[0]], *members, *given[loose[0] + 1 :]], keywords)
+
+    def for_each_length(one: Value) -> Value:
+        if len(loose) > 1 or (most := most_positional(one.type)) is None:
+            refuse()
+        most -= len(given) - 1
+        counts = range(max(most - _MOST_DEFAULTS, 0), most + 1)
+        arms: list[tuple[int, Arm]] = [(n, functools.partial(call, one, n)) for n in counts]
+        return switch(f, lists.length(f, given[loose[0]]).text, [*arms, (-1, refuse)])
+
+    return cases(f, callee, for_each_length)
+
+
+def _is_join(callee: Value) -> bool:
+    type_ = callee.type
+    if not isinstance(type_, Struct) or not isinstance(type_.kind, Deferred):
+        return False
+    names = [getattr(each, "only", None) for each in type_.members[1:]]
+    return names == ["join"] and objects.class_of(type_.members[0]) is str
 
 
 def _is_array_method(callee: Value) -> bool:

@@ -53,6 +53,7 @@ class Frame(abc.ABC):
         self.location = at  # in the user's code, even while the prelude is inlined
         self.node: ast.AST | None = None
         self.discarded: ast.AST | None = None  # the latest expression that was a whole statement
+        self.shown: set[ast.AST] = set()  # the expressions whose values only become text
         self.is_raising = False  # within `raise`, or the message of an `assert`
         self.site: Hashable = None  # the calls into the prelude that led here
         self.key: Hashable = instance.name  # the same in every pass

@@ -14,8 +14,8 @@ import logging
 import sys
 import warnings
 from collections.abc import Hashable, Iterator, Sequence
-from types import CodeType, MethodType
-from typing import Final, NoReturn
+from types import BuiltinMethodType, CodeType, MethodType, ModuleType
+from typing import Any, Final, NoReturn
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from adjoin._compiler.conversions import cast, flatten
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.kinds import Deferred, Partial
 from adjoin._compiler.module import Outcome, Site
-from adjoin._compiler.places import Cell, Global
+from adjoin._compiler.places import Assigned, Cell, Global
 from adjoin._compiler.types import (
     FLOAT,
     INT,
@@ -44,16 +44,23 @@ from adjoin._compiler.types import (
     Type,
 )
 from adjoin._compiler.values import Value, static, zero
+from adjoin._objects import is_library
 
 # They look at the frame that calls them, which compiled code does not have.
 _INTROSPECTIVE: Final = frozenset(
     map(id, (breakpoint, dir, eval, exec, globals, id, locals, super, vars, sys._getframe))
 )
 _PLAIN_KINDS: Final = (range, slice, MethodType)
+_LOADS_OF_ATTRIBUTES: Final = ("LOAD_ATTR", "LOAD_METHOD")
+_RUNNING: Final = ("__call__", "__next__")
 _STATELESS: Final = ("builtins", "math", "numpy", "scipy")
 _REPORTERS: Final = frozenset(
     map(id, (print, warnings.warn, logging.debug, logging.info, logging.warning, logging.error))
 )
+
+
+def is_reporter(function: object) -> bool:
+    return id(function) in _REPORTERS
 
 
 def can_make(f: Frame, given: Sequence[Value]) -> bool:
@@ -85,21 +92,27 @@ def call(
     certain = _certain_outcome(callee, is_discarded)
     if certain is not None:
         outcomes = certain, *outcomes
+    is_shown = f.node in f.shown and not any(each.written for each in outcomes)
     is_harmless = certain is not None or (
-        _is_stateless(callee, parts) and not any(each.is_numeric for each in outcomes)
+        _is_stateless(callee, parts) and (is_shown or not any(each.is_numeric for each in outcomes))
     )
+    named = [each for each in outside if isinstance(each.type, Array) and each.type.writable]
     site = Site(
         question.type,
         outcomes,
         lesson,
-        is_certain=certain is not None,
+        is_certain=certain is not None and not named,
         is_discarded=is_discarded,
         refusal=refused.message,
         inner=refused.positions[:-1],
+        position=f.position,
+        named=tuple(map(arrays.array_type, named)),
     )
     f.program.sites.append(site)
-    leaves = _operands(f, question)
-    operands = ", ".join(map(str, leaves + outside))
+    leaves = _operands(f, question, is_inert=callee.type is Static.of(round)) + named
+    watched = [each for each in outside if not any(each is array for array in named)]
+    watched += _all_outside_values(f) if any(map(_hides_code, parts)) else []
+    operands = ", ".join(map(str, leaves + watched))
     count = 1 + max((_words(each, leaves) for each in outcomes), default=0)
     name, flags = quote(str(len(f.program.sites) - 1)), "" if is_harmless else ".watched"
     result = f.op(f"host.reads{flags} {name}({operands}) : ({', '.join(['i64'] * count)}){f.at}")
@@ -151,14 +164,45 @@ def _outside_values(f: Frame, given: list[Type]) -> list[Value] | None:
                 return None
         read = {each.argval: None for each in instructions if each.opname == "LOAD_GLOBAL"}
         places: list[Global | Cell] = [Global.of(function.namespace, name) for name in read]
-        for place in places + [Cell(name, slot) for name, slot in free.items()]:
+        places += [Cell(name, slot) for name, slot in free.items()]
+        attributes = [each.argval for each in instructions if each.opname in _LOADS_OF_ATTRIBUTES]
+        stored = {each.argval for each in instructions if each.opname == "STORE_ATTR"}
+        for place in places:  # It grows.
             value = names.read_outside(f, place)
             parts = list(_parts(value.type))
             if place in f.program.options.assigned or any(isinstance(p, Record) for p in parts):
                 return None
             functions += [part for part in parts if isinstance(part, Function)]
             found += flatten(f, value)
+            if namespace := _users_namespace(value.type):
+                if not stored.isdisjoint(namespace):
+                    return None
+                inner = [Global.of(namespace, name) for name in attributes if name in namespace]
+                places += [each for each in inner if each not in places]
     return found
+
+
+def _users_namespace(type_: Type) -> dict[str, Any] | None:
+    module = type_.value if isinstance(type_, Static) else None
+    is_users = isinstance(module, ModuleType) and not is_library(module.__name__)
+    return vars(module) if is_users else None
+
+
+def _hides_code(type_: Type) -> bool:
+    """Whether using it may run functions of the user's, with no telling which."""
+    if isinstance(type_, Static):
+        return isinstance(type_.value, type) and not is_library(type_.value.__module__)
+    if not isinstance(type_, Foreign) or type_.cls is BuiltinMethodType:
+        return False
+    runs = any(name in vars(base) for base in type_.cls.__mro__ for name in _RUNNING)
+    return runs or not is_library(type_.cls.__module__)
+
+
+def _all_outside_values(f: Frame) -> list[Value]:
+    """Those of the globals and cells, in which compiled code may have left active data."""
+    f.program.watches_places = True
+    places = [each for each in f.program.places if isinstance(each, Global | Cell | Assigned)]
+    return [leaf for place in places for leaf in flatten(f, f.read(place))]
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
@@ -210,14 +254,14 @@ def _is_stateless(callee: Value, parts: list[Type]) -> bool:
     return isinstance(function, np.ufunc) or module in _STATELESS
 
 
-def _operands(f: Frame, value: Value, as_text: bool = False) -> list[Value]:
-    """Its leaves. A number that goes into a string leaves its derivative behind."""
+def _operands(f: Frame, value: Value, is_inert: bool) -> list[Value]:
+    """Its leaves. A number that is rounded, or goes into a string, leaves its derivative behind."""
     if isinstance(value.type, Struct):
-        as_text |= value.type.cls is str
-        return [leaf for part in f.parts(value) for leaf in _operands(f, part, as_text)]
+        is_inert |= value.type.cls is str
+        return [leaf for part in f.parts(value) for leaf in _operands(f, part, is_inert)]
     return [
         f.emit(leaf.type, f"stop_gradient {leaf}")
-        if as_text and isinstance(leaf.type, Scalar) and leaf.type.is_float
+        if is_inert and isinstance(leaf.type, Scalar) and leaf.type.is_float
         else leaf
         for leaf in flatten(f, value)
     ]
@@ -244,7 +288,9 @@ def _decode(f: Frame, type_: Type, words: Iterator[Value]) -> Value:
         return _fetch(f, type_, next(words), [next(words) for _ in range(type_.rank)])
     if isinstance(type_, Struct):
         parts = [_decode(f, member, words) for member in type_.members]
-        return f.inline(prelude.to_list, *parts) if type_.kind is list else f.struct(type_.kind, parts)
+        return (
+            f.inline(prelude.to_list, *parts) if type_.kind is list else f.struct(type_.kind, parts)
+        )
     if not type_.size:
         return zero(type_)
     word = next(words)
@@ -254,7 +300,7 @@ def _decode(f: Frame, type_: Type, words: Iterator[Value]) -> Value:
 
 
 def _fetch(f: Frame, type_: Array, address: Value, shape: list[Value]) -> Value:
-    """A C function is refused memory that ever holds active data, so it fills an array of its own."""
+    """A C function is refused memory that ever holds active data, so it fills a new array."""
     fetched, array = (allocation.allocate(f, shape, type_.element, False, False) for _ in range(2))
     size = str(type_.element.size)
     for extent in shape:

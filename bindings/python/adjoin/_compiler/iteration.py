@@ -84,6 +84,13 @@ def _struct_items(f: Frame, type_: Struct, parts: tuple[Value, ...]) -> Items | 
         return _reversed(f, items_of(f, parts[0]))
     if type_.kind is zip:
         return _zipped(f, [items_of(f, part) for part in parts])
+    if type_.kind is map:
+        rows = _zipped(f, [items_of(f, part) for part in parts[1:]])
+        return Items(rows.count, lambda i: f.call(parts[0], f.parts(rows.at(i))), rows.lists)
+    if type_.kind is itertools.product:
+        return _product(f, [items_of(f, part) for part in parts])
+    if type_.kind is itertools.combinations:
+        return items_of(f, parts[0])
     return None
 
 
@@ -131,6 +138,20 @@ def _zipped(f: Frame, columns: list[Items]) -> Items:
         return f.struct(tuple, [column.at(index) for column in columns])
 
     return Items(count, at, frozenset().union(*(column.lists for column in columns)))
+
+
+def _product(f: Frame, pools: list[Items]) -> Items:
+    counts = [cast(f, pool.count(), INT) for pool in pools]
+    total = functools.reduce(functools.partial(numbers.arithmetic, f, "mul"), counts, number(1))
+
+    def at(index: str) -> Value:
+        members = []
+        for pool, count in zip(reversed(pools), reversed(counts), strict=True):
+            members.append(pool.at(numbers.arithmetic(f, "mod", Value(INT, index), count).text))
+            index = numbers.arithmetic(f, "floordiv", Value(INT, index), count).text
+        return f.struct(tuple, reversed(members))
+
+    return Items(lambda: total, at)
 
 
 def unpack(f: Frame, iterable: Value, count: int) -> list[Value]:

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import BuiltinMethodType, FunctionType
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Final
 
 if TYPE_CHECKING:
     from adjoin._compiler.scopes import Scope
     from adjoin._compiler.types import Function
+
+# The structs that stand for iterators. One keeps no position, so it may be looped over only once.
+ITERATORS: Final = (enumerate, zip, reversed, map, itertools.product, itertools.combinations)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Final, NoReturn
 
+import numpy as np
+
 from adjoin._compiler import claims
 from adjoin._compiler.assignments import assign
 from adjoin._compiler.control import Merge, branch, cases
@@ -19,6 +21,7 @@ from adjoin._compiler.frame import Frame, Target
 from adjoin._compiler.intrinsics import intrinsic, method
 from adjoin._compiler.kinds import OwnLock
 from adjoin._compiler.liveness import liveness_of
+from adjoin._compiler.names import constant
 from adjoin._compiler.objects import class_of
 from adjoin._compiler.operators import truth
 from adjoin._compiler.types import BOOL, Array, Foreign, Scalar
@@ -33,19 +36,23 @@ def with_statement(f: Frame, node: ast.With) -> None:
 
 
 def _hold(f: Frame, node: ast.With, items: Sequence[ast.withitem]) -> None:
-    def body() -> None:
+    def body(entered: object = True) -> None:
         if target := items[0].optional_vars:
-            assign(f, target, number(True))
+            assign(f, target, constant(f, entered))
         if items[1:]:
             _hold(f, node, items[1:])
         else:
             f.run(node.body)
 
     def around(lock: Value) -> None:
+        if getattr(lock.type, "kind", None) is np.errstate:
+            body(None)
+            return
         if class_of(lock.type) not in (LOCK, RLOCK):
             f.refuse(
-                f"a `with` statement on a {lock.type.name}",
-                "Only a threading.Lock or RLock can be held. Use `try` and `finally` instead.",
+                f"a `with` statement on this {lock.type.name}",
+                "Only a threading.Lock, an RLock and np.errstate are known. Use `try` and "
+                "`finally` instead, or put the `with` around the call of the transform.",
             )
         with claims.scope(f):
             _take(f, lock, waits=True)

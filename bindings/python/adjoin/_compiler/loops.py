@@ -6,9 +6,11 @@ and from earlier visits to the loop, and the body is compiled again until its ba
 
 import ast
 import contextlib
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Final, NoReturn
 
+from adjoin._compiler import numbers
 from adjoin._compiler.assignments import assign
 from adjoin._compiler.code import Diverged
 from adjoin._compiler.control import (
@@ -30,7 +32,7 @@ from adjoin._compiler.liveness import liveness_of
 from adjoin._compiler.parallel import is_prange, parallel_loop
 from adjoin._compiler.scopes import bound_names
 from adjoin._compiler.types import BOOL, INT, NEVER, Struct, Type
-from adjoin._compiler.values import Value, zero
+from adjoin._compiler.values import Value, number, zero
 
 _SPARE_ATTEMPTS: Final = 12
 
@@ -179,6 +181,17 @@ def _count_while_growing(f: Frame, node: ast.For, items: Items) -> None:
     _repeat(f, node, more, begin)
 
 
+def _count_for_ever(f: Frame, node: ast.For, start: Value, step: Value) -> None:
+    counter = f.op(f"var {start}")
+
+    def begin() -> None:
+        value = f.emit(INT, f"read {counter}")
+        f.line(f"write {counter}, {numbers.arithmetic(f, 'add', value, step)}")
+        assign(f, node.target, value)
+
+    _repeat(f, node, lambda: number(True), begin)
+
+
 def _unit_range(f: Frame, iterable: Value) -> tuple[str, str] | None:
     """The keyword and the bounds of a `for` whose own index is the item, if there is one."""
     type_, backward = iterable.type, False
@@ -198,6 +211,9 @@ def _unit_range(f: Frame, iterable: Value) -> tuple[str, str] | None:
 def _for_each(f: Frame, node: ast.For, iterable: Value) -> None:
     if is_prange(iterable):
         parallel_loop(f, node, iterable)
+        return
+    if isinstance(iterable.type, Struct) and iterable.type.kind is itertools.count:
+        _count_for_ever(f, node, *f.parts(iterable))
         return
     if counted := _unit_range(f, iterable):
         _count(f, node, *counted, lambda index: Value(INT, index))

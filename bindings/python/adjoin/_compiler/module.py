@@ -66,6 +66,8 @@ class Site:
     is_discarded: bool
     refusal: str  # why it is not compiled,
     inner: tuple[Position, ...]  # and where, from there outward, if that is inside the callee
+    position: tuple[Position, ...]  # its own, unless it has none
+    named: tuple[Array, ...]  # which the callee may reach by name. They follow the call's leaves.
 
     @property
     def what(self) -> str:

@@ -9,13 +9,13 @@ import numpy as np
 from adjoin._compiler import fusion
 from adjoin._compiler.control import NO_VALUE, cases, unless_unbound
 from adjoin._compiler.frame import Frame
-from adjoin._compiler.kinds import Closure, Stale
+from adjoin._compiler.kinds import ITERATORS, Closure, Stale
 from adjoin._compiler.places import Assignable, Assigned, Cell, Global
 from adjoin._compiler.records import get_field, new_record, set_field
 from adjoin._compiler.syntax import Define
 from adjoin._compiler.types import Record, Scalar, Static, Struct
 from adjoin._compiler.values import Value, literal, number, static
-from adjoin._objects import DTYPES, MISSING, is_library
+from adjoin._objects import DTYPES, MISSING, dtype_of_numbas, is_library
 
 _CONTENTS = "value"
 STALE: Final = Static.of(Stale)
@@ -104,14 +104,24 @@ def load(f: Frame, name: str) -> Value:
             return constant(f, f.namespace[name])
         return constant(f, f.program.observe(Global.of(vars(builtins), name)))
     place = _outside_place(f, name)
-    return unless_unbound(
-        f, read_outside(f, place), builtin if isinstance(place, Global) else undefined
-    )
+    value = _in_numpys_terms(read_outside(f, place))
+    return unless_unbound(f, value, builtin if isinstance(place, Global) else undefined)
+
+
+def _in_numpys_terms(value: Value) -> Value:
+    """Numba's functions may name a dtype by Numba's own type, such as `numba.float32`."""
+    if isinstance(value.type, Static) and (dtype := dtype_of_numbas(value.type.value)):
+        return static(dtype)
+    return value
 
 
 def store(f: Frame, name: str, value: Value) -> None:
-    if isinstance(value.type, Struct) and value.type.kind in (enumerate, zip, reversed):
-        f.refuse(f"keeping a {value.type.name} object", "Loop over it where it is made.")
+    is_iterator = isinstance(value.type, Struct) and value.type.kind in ITERATORS
+    if is_iterator and not f.scope.is_used_once(name):
+        f.refuse(
+            f"keeping this {value.type.name} object, which may be looped over more than once",
+            "Loop over it where it is made, or keep `list(...)` of it.",
+        )
     if name in f.cells:
         set_field(f, f.cells[name], _CONTENTS, value)
     elif name in f.scope.locals:
@@ -137,7 +147,7 @@ def module_attribute(f: Frame, module: ModuleType, name: str) -> Value:
     if look_up(place) is not value:
         f.program.caveat = f"{module.__name__}.{name}, which its module computes"
     is_simple = isinstance(value, bool | int | float | str | ModuleType | None) or callable(value)
-    return constant(f, value) if is_simple else f.read(place)
+    return _in_numpys_terms(constant(f, value)) if is_simple else f.read(place)
 
 
 def make_closure(f: Frame, node: Define, defaults: list[Value]) -> Value:

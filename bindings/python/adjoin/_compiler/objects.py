@@ -6,7 +6,14 @@ import enum
 import functools
 import inspect
 from collections.abc import Sequence
-from types import BuiltinMethodType, FunctionType, MemberDescriptorType, MethodType, ModuleType, WrapperDescriptorType
+from types import (
+    BuiltinMethodType,
+    FunctionType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+    WrapperDescriptorType,
+)
 from typing import NoReturn
 
 import numpy as np

@@ -365,6 +365,8 @@ def get_item(f: Frame, container: Value, subscript: Value) -> Value:
             f.fail(IndexError, "invalid index to scalar variable.")
         if _is_foreign(within):
             return _interpret(f, "getitem", within, index)
+        if class_of(within.type) is str:
+            return f.interpret("indexing a string", operator.getitem, within, index)
         return _reject(f, "indexing", within)
 
     return all_cases(f, [container, subscript], get)

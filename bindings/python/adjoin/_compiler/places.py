@@ -248,3 +248,6 @@ class Assigned:
 
     def read(self, scan: Scan) -> Any:
         return Variable(self.place, scan)
+
+
+Scratch = Quotes | Iteration | Tickets  # They are made anew for each call.

@@ -119,6 +119,32 @@ def product(items: Any, /, *, start: Any = 1) -> Any:
     return start
 
 
+@intrinsic(math.fsum, in_prelude=True, takes_generator=True)
+def compensated_total(items: Any, /) -> Any:
+    """Neumaier's sum, which is as good as one in twice the precision."""
+    total, lost = 0.0, 0.0
+    for item in items:
+        term = float(item)
+        rounded = total + term
+        lost += (total - rounded) + term if abs(total) >= abs(term) else (term - rounded) + total
+        total = rounded
+    return total + lost if math.isfinite(total) else total
+
+
+def combinations(pool: Any, size: Any) -> Any:
+    found: Any = []
+    add_combinations(found, pool, size, (), 0)
+    return found
+
+
+def add_combinations(found: Any, pool: Any, size: Any, chosen: Any, start: Any) -> None:
+    if len(chosen) == size:
+        found.append(chosen)
+    else:
+        for i in range(start, len(pool)):
+            add_combinations(found, pool, size, (*chosen, pool[i]), i + 1)
+
+
 @intrinsic(any, in_prelude=True)
 def any_true(items: Any, /) -> Any:
     return any(item for item in items)
@@ -202,6 +228,14 @@ def to_list(items: Any, /) -> Any:
 
 def list_slice(items: Any, start: Any, count: Any, step: Any) -> Any:
     return [items[start + i * step] for i in range(count)]
+
+
+def split_off(items: Any, before: Any, after: Any) -> Any:
+    """For `first, *middle, last = items`: all the items, and the middle."""
+    items = to_list(items)
+    if len(items) < before + after:
+        raise ValueError(f"not enough values to unpack (expected at least {before + after})")
+    return items, items[before : len(items) - after]
 
 
 def repeat(items: Any, times: Any) -> Any:

@@ -15,7 +15,17 @@ from typing import Any, Final, NoReturn
 
 from adjoin._compiler.code import Refused, identifier
 from adjoin._compiler.lattice import Policy, generalise, join
-from adjoin._compiler.module import Layout, Lessons, Lookup, Manifest, Raise, Site, Use, rename, storage_of_items
+from adjoin._compiler.module import (
+    Layout,
+    Lessons,
+    Lookup,
+    Manifest,
+    Raise,
+    Site,
+    Use,
+    rename,
+    storage_of_items,
+)
 from adjoin._compiler.places import Assignable, Assigned, Place, Quotes
 from adjoin._compiler.scan import ITEM, Scan
 from adjoin._compiler.scopes import Scope
@@ -82,6 +92,7 @@ class Program:
         self.blurs_an_error = self.catches_arithmetic = False
         # Whether it has a `try`, and whether a `with` has been compiled as if it had none.
         self.has_try = self.assumes_no_try = False
+        self.watches_places = False  # Some operation takes them all.
         self._absorbed = 0  # how many of the scan's facts
         self._names: dict[str, int] = {}
 
@@ -135,6 +146,7 @@ class Program:
             type_ = self.scan.type_of(place.read(self.scan), len(self.places))
             named = Value(type_, self.parameter_name(place.name)) if type_.size else zero(type_)
             self.places[place] = named
+            self.changed |= self.watches_places and bool(type_.size)
             self.lookups[Use.READ, place] = Lookup(Use.READ, place, type_)
             self.absorb_scan()
         return self.places[place]

@@ -40,7 +40,20 @@ from adjoin._compiler.types import (
     Type,
 )
 from adjoin._custom import custom_jvp, custom_vjp
-from adjoin._objects import DTYPES, MISSING, as_native, contents, home_of, is_container, is_library, is_native, is_tuple_class, sparse_members, view_of
+from adjoin._objects import (
+    DTYPES,
+    MISSING,
+    as_native,
+    contents,
+    dtype_of_numbas,
+    home_of,
+    is_container,
+    is_library,
+    is_native,
+    is_tuple_class,
+    sparse_members,
+    view_of,
+)
 
 ITEM: Final = "item"  # the field that stands for all the items of a list
 PRIMAL_OF_JIT: Final = "_adjoin_primal"  # the attribute in which `jit` keeps its function
@@ -255,7 +268,7 @@ def _opaque_type(value: object) -> Type:
         if isinstance(value.__self__, ModuleType | None):
             return Static.of(value)
         return Foreign.of(BuiltinFunctionType, f"method {value.__qualname__}")
-    if isinstance(value, _STATIC_CLASSES):
+    if isinstance(value, _STATIC_CLASSES) or dtype_of_numbas(value):
         return Static.of(value)
     if type(value) is dict:
         return Foreign.of(dict, "dict whose keys are not all strings")

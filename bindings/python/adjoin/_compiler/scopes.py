@@ -7,10 +7,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from types import CodeType
-from typing import Any
+from typing import Any, Final
 
 from adjoin._compiler.source import find_definition
 from adjoin._compiler.syntax import Define, simplify
+
+_LOOPS: Final = ast.For, ast.While
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,22 @@ def _count_reads(nodes: Iterable[ast.AST]) -> Counter[str]:
     return counts
 
 
+def _repeats_around(
+    name: str, nodes: Iterable[ast.AST], outer: tuple[ast.AST, ...]
+) -> Iterator[tuple[ast.AST, ...]]:
+    """For each mention of a name, the loops around it. In one, so are the branches to a store."""
+    for node in nodes:
+        if isinstance(node, ast.Name) and node.id == name:
+            is_store = isinstance(node.ctx, ast.Store)
+            yield tuple(each for each in outer if is_store or isinstance(each, _LOOPS))
+        for child in node.defaults if isinstance(node, Define) else ast.iter_child_nodes(node):
+            repeats = isinstance(node, _LOOPS) and child is not getattr(node, "iter", None)
+            is_optional = bool(outer) and isinstance(node, ast.If | ast.Try | ast.NamedExpr)
+            yield from _repeats_around(
+                name, [child], (*outer, node) if repeats or is_optional else outer
+            )
+
+
 class Scope:
     def __init__(self, node: Define, file: str) -> None:
         self.node, self.file, self.name = node, file, node.name
@@ -90,6 +108,13 @@ class Scope:
         self.rebinds: set[str] = nonlocals | (rebound - self.locals)
         # Locals that can change once a closure holds them. The others are captured by value.
         self.cells = self.locals & (rebound | self._bound_after_capture())
+
+    def is_used_once(self, name: str) -> bool:
+        """Whether a local is assigned in one place, and then read at most once for each time."""
+        if name not in self.locals or any(name in each.free for each in self.children.values()):
+            return False
+        paths = list(_repeats_around(name, self.node.body, ()))
+        return len(paths) == 2 and paths[0] == paths[1] and self.reads[name] == 1
 
     def _bound_after_capture(self) -> set[str]:
         captured: set[str] = set()

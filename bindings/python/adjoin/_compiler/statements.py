@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from adjoin._compiler import exceptions, handlers, locks, loops, names
 from adjoin._compiler.assignments import assign, update
 from adjoin._compiler.control import NOTHING, branch, cases
-from adjoin._compiler.expressions import condition, evaluate
+from adjoin._compiler.expressions import condition, evaluate, evaluate_all
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.liveness import liveness_of
 from adjoin._compiler.places import Imported
@@ -44,7 +44,8 @@ def _if(f: Frame, node: ast.If, test: Value) -> None:
 def _statement(f: Frame, node: ast.stmt) -> None:
     match node:
         case ast.Assign():
-            value = evaluate(f, node.value)
+            is_unpacked = [type(each) for each in node.targets] in ([ast.Tuple], [ast.List])
+            value = (evaluate_all if is_unpacked else evaluate)(f, node.value)
             for target in node.targets:
                 assign(f, target, value)
         case ast.AugAssign():
@@ -91,6 +92,8 @@ def _rarer_statement(f: Frame, node: ast.stmt) -> None:
                 names.forget(f, target.id)
         case ast.Import() | ast.ImportFrom(level=0):
             _import(f, node)
+        case ast.Match():
+            f.refuse("a `match` that binds names or takes its subject apart", "Use `if`.")
         case _:
             keyword = {ast.ClassDef: "class", ast.Delete: "del", ast.TryStar: "except*"}
             name = keyword.get(type(node), type(node).__name__.lower())

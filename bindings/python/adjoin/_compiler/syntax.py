@@ -1,8 +1,8 @@
 """Rewrites a function's syntax tree into fewer forms, leaving the original as it is.
 
-A lambda gets a `return`, private names are mangled, annotations go, `super()` gets its
-arguments, and a comprehension becomes a
-loop of the function around it, over variables with names of their own.
+A lambda gets a `return`, private names are mangled, annotations go, `super()` gets its arguments,
+a `match` on values becomes an `if`, and a comprehension becomes a loop of the function around it,
+over variables with names of their own.
 """
 
 import ast
@@ -42,6 +42,16 @@ class Define(ast.expr):
 
 def simplify(definition: Definition, owner: str) -> Define:
     return _Rewriter(owner).define(definition)
+
+
+def _is_comparison(pattern: ast.pattern) -> bool:
+    """Whether it binds no name, and does not look inside its subject."""
+    match pattern:
+        case ast.MatchOr():
+            return all(map(_is_comparison, pattern.patterns))
+        case ast.MatchValue() | ast.MatchSingleton() | ast.MatchAs(None, None):
+            return True
+    return False
 
 
 class _Rewriter:
@@ -89,6 +99,8 @@ class _Rewriter:
                 made: ast.AST = self._assign_function(node)
             case ast.ListComp() | ast.GeneratorExp() | ast.DictComp() | ast.SetComp():
                 made = self._comprehension(node)
+            case ast.Match() if all(_is_comparison(each.pattern) for each in node.cases):
+                made = self._match(node)
             case ast.AnnAssign(value=None):
                 made = ast.Pass()
             case ast.AnnAssign():
@@ -114,6 +126,29 @@ class _Rewriter:
             value = ast.copy_location(ast.Call(self._copy(decorator), [value], []), decorator)
         target = ast.copy_location(ast.Name(self._mangle(node.name), ast.Store()), node)
         return ast.Assign([target], value)
+
+    def _match(self, node: ast.Match) -> ast.stmt:
+        name = f"match.{next(self._serials)}"
+
+        def test(pattern: ast.pattern) -> ast.expr:
+            subject = ast.Name(name, ast.Load())
+            match pattern:
+                case ast.MatchValue():
+                    return ast.Compare(subject, [ast.Eq()], [pattern.value])
+                case ast.MatchSingleton():
+                    return ast.Compare(subject, [ast.Is()], [ast.Constant(pattern.value)])
+                case ast.MatchOr():
+                    return ast.BoolOp(ast.Or(), [*map(test, pattern.patterns)])
+            return ast.Constant(True)
+
+        chain: list[ast.stmt] = []
+        for case in reversed(node.cases):
+            holds = ast.BoolOp(ast.And(), [test(case.pattern), case.guard or ast.Constant(True)])
+            chain = [ast.copy_location(ast.If(holds, case.body, chain), case.pattern)]
+        start = ast.Assign([ast.Name(name, ast.Store())], node.subject)
+        whole = ast.copy_location(ast.If(ast.Constant(True), [start, *chain], []), node)
+        made: ast.stmt = self._copy(ast.fix_missing_locations(whole))
+        return made
 
     def _comprehension(
         self, node: ast.ListComp | ast.GeneratorExp | ast.DictComp | ast.SetComp

@@ -3,24 +3,26 @@
 import functools
 import struct
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import _adjoin
 from adjoin._compiler.module import Ending, Raise
+from adjoin._compiler.places import Scratch
 from adjoin._compiler.types import NEVER, STRING, Scalar, Type
-from adjoin._errors import AdjoinError
+from adjoin._errors import AdjoinError, UnsupportedError
 from adjoin._objects import view_of
 from adjoin._runtime import cache, failures, memory
 from adjoin._runtime.captures import shadows_of_captures
 from adjoin._runtime.interpreter import Interpreter
-from adjoin._runtime.journal import Journal, StartAgain
+from adjoin._runtime.journal import Answered, Answers, StartAgain
 from adjoin._runtime.journal import current as current_journal
 from adjoin._runtime.mirror import Mirror
 from adjoin._runtime.plans import ACTIVE, DUPLICATED, RETAIN_TAPE, Mode, Plan, Wanted
+from adjoin._runtime.rerun import SavedState
 from adjoin._runtime.shadow_mirror import ShadowMirror
 from adjoin._runtime.snapshots import Moment
-from adjoin._runtime.structures import Zeros, at_path, with_float
+from adjoin._runtime.structures import Zeros, at_path, leaves_of, with_float
 
 Shadows = dict[int, Any]  # by the index of the input: the function is 0, and its arguments follow
 
@@ -49,7 +51,12 @@ class Call:
         self._locks: list[object] | None = None
         self.zeros: Zeros | None = None  # knows the shadows given, and makes any that are lacking
         self._captured: Shadows = {}  # of hidden arguments
-        self._answers: object = None  # A pullback may fetch the interpreter's arrays again.
+        self._lanes: list[Shadows] = []  # The copies of a batch share this list.
+        # These are for calls in the interpreter. A pullback may fetch their arrays again.
+        self._answered: Answered | None = None
+        self._written: SavedState | None = None
+        self._everything: SavedState | None = None
+        self._has_pulled_back = False
 
     @property
     def result_type(self) -> Type:
@@ -153,7 +160,52 @@ class Call:
         return self.run_pullback(plan, [*self._leaves, *seeds, tape], retain)
 
     def run_pullback(self, plan: Plan, leaves: list[Any], retain: bool) -> list[Any]:
-        return self._run(plan, leaves, RETAIN_TAPE * retain, self._interpreter(Journal()))
+        if (answered := self._answered) is None:
+            return self._run(plan, leaves, RETAIN_TAPE * retain)
+        try:
+            interpreter = self._interpreter(answered.pullback)
+            outputs = self._run(plan, leaves, RETAIN_TAPE * retain, interpreter, self._undo_sweep)
+        except Exception:
+            answered.pullback = {}
+            raise
+        answered.pullback, self._has_pulled_back = {}, True
+        return outputs
+
+    def allow_second_sweep(self) -> bool:
+        """Call it after the forward sweep, if whoever pulls back can take a StartAgain.
+
+        The result says whether one may come: if a rule's call in the interpreter has never run.
+        """
+        program = self.compiled.program
+        is_untried = program.has_reverse_rules and not all(site.outcomes for site in program.sites)
+        if is_untried and self._written and self._written.is_current():
+            self._everything = SavedState(self.inputs, read_only_too=True)
+        self._written = None
+        return self._everything is not None
+
+    def _undo_sweep(self) -> bool:
+        """Whether the forward sweep can now be run again, to the same effect."""
+        journal = current_journal.get(None)
+        if journal is not None and journal.answers is self._answered:
+            if self._has_pulled_back:  # The transform will start with other seeds than these.
+                journal.answers.pullback = {}
+            return self._undo()
+        if self._everything is None or not self._everything.is_current():
+            return False
+        now = self.compiled.outside_values(self.scan)
+        if now is None:
+            return False
+        before = self.inputs[len(self.inputs) - len(now) :]
+        places = [place for place, type_ in self.compiled.program.places.items() if type_.size]
+        return all(
+            a is b or isinstance(place, Scratch)
+            for place, a, b in zip(places, now, before, strict=True)
+        )
+
+    def _undo(self) -> bool:
+        if self._written is not None:
+            self._written.restore()
+        return self._written is not None
 
     def shadow_arrays(self) -> list[Any]:
         return self._shadows.arrays
@@ -181,6 +233,7 @@ class Call:
         leaves, inputs = self._leaves, self.inputs
         if self._captured:
             shadows = shadows | self._captured
+        self._lanes.append(shadows)
         for index, type_, shadowed in plan.inputs:
             if type_ is None:
                 given = (inputs[index], shadows[index]) if shadowed else (inputs[index],)
@@ -197,51 +250,88 @@ class Call:
                     leaves += pair[: 1 + follows]
         if plan.needs_heap:
             self._heap = self._mirror.require_heap()
-            self._shadows.write_records()
+            try:
+                self._shadows.write_records()
+            except OverflowError as error:
+                raise self.explain_overflow(error) from None
 
-    def _interpreter(self, journal: Journal) -> Interpreter | None:
-        if not self.compiled.program.sites:
+    def _interpreter(self, answers: Answers) -> Interpreter:
+        return Interpreter(self._mirror, answers, self.zeros.opaque if self.zeros else ())
+
+    def _save(self, plan: Plan) -> SavedState | None:
+        """What the call may write, unless no answer from the interpreter can restart it."""
+        program = self.compiled.program
+        if not program.has_try and all(site.is_certain for site in program.sites):
             return None
-        return Interpreter(self._mirror, journal, self.zeros.opaque if self.zeros else ())
+        shadows = [
+            shadow
+            for lane in (self._lanes if plan.keeps_shadows else ())
+            for index, shadow in lane.items()
+            if plan.is_reverse or index in plan.written
+        ]
+        return SavedState([*(self.inputs[index] for index in plan.written), *shadows])
 
     def _invoke(self, plan: Plan, leaves: list[Any]) -> list[Any]:
-        journal = current_journal.get()
-        if interpreter := self._interpreter(journal):
-            interpreter.save(leaves)
-            self._answers = journal.answers
+        journal, interpreter = current_journal.get(), None
+        if self.compiled.program.sites:
+            self._answered, self._written = journal.answers, self._save(plan)
+            interpreter = self._interpreter(journal.answers.forward)
         try:
-            outputs = self._run(plan, leaves, 0, interpreter)
+            outputs = self._run(plan, leaves, 0, interpreter, self._undo)
         except StartAgain:
             raise
         except BaseException:
             self._write_back()
             raise
         self._write_back()
+        if not self.compiled.program.has_reverse_rules:
+            self._written = None
         journal.last_call = self, plan
         return outputs
 
     def _write_back(self) -> None:
-        if self._heap:
-            self._mirror.write_back()
-        if self.scan.stand_ins:
-            self._mirror.write_back_copies()
+        try:
+            if self._heap:
+                self._mirror.write_back()
+            if self.scan.stand_ins:
+                self._mirror.write_back_copies()
+        except UnsupportedError as error:
+            raise failures.at_definition(error, self.scan.functions) from None
 
     def _run(
-        self, plan: Plan, leaves: list[Any], flags: int, interpreter: Interpreter | None
+        self,
+        plan: Plan,
+        leaves: list[Any],
+        flags: int,
+        interpreter: Interpreter | None = None,
+        undo: Callable[[], bool] = bool,
     ) -> list[Any]:
         try:
             return plan.thunk.call(leaves, self._heap, flags, self._locks, interpreter)
         except _adjoin.Failure as failure:
             stopped = failure
+        except OverflowError as error:
+            raise self.explain_overflow(error) from None
         cause = interpreter.error if interpreter else None
         if interpreter and cause is None and interpreter.lessons is not None:
             cache.teach(self.compiled, interpreter.lessons)
-            if interpreter.restore():
+            if undo():
                 raise StartAgain
             cause = interpreter.surprise()
         raise failures.translate(stopped, self.compiled.program, self._follow_recipe, cause) from (
             cause and cause.__cause__
         )
+
+    def explain_overflow(self, error: OverflowError) -> BaseException:
+        """Names the input that holds too large an integer, at a line that uses it."""
+        places = [place for place, type_ in self.compiled.program.places.items() if type_.size]
+        count = len(self.inputs) - len(places)
+        names = ["self", *cache.parameter_names(self.inputs[0], count - 1)]
+        for name, value in zip(names + [each.name for each in places], self.inputs, strict=True):
+            if any(type(n) is int and not -(2**63) <= n < 2**63 for n in leaves_of(value)):
+                error = OverflowError(f"an integer in `{name}` does not fit in 64 bits")
+                return failures.at_use(error, self.scan.functions, name)
+        return error
 
     def explain(self, failure: _adjoin.Failure, leaves: list[Any]) -> BaseException:
         """The error for a failure of this call's thunk, which a shortcut gave these leaves."""
@@ -286,9 +376,12 @@ class Call:
             return result.cls(leaves[0]), None
         mirror = self._mirror
         mirror.adopt(leaves)
-        value = mirror.build(result, leaves)
-        extra = None if aux is NEVER else mirror.build(aux, leaves, len(result.leaves))
-        mirror.read_records()
+        try:
+            value = mirror.build(result, leaves)
+            extra = None if aux is NEVER else mirror.build(aux, leaves, len(result.leaves))
+            mirror.read_records()
+        except UnsupportedError as error:
+            raise failures.at_definition(error, self.scan.functions) from None
         return value, extra
 
     def _shadow_of(

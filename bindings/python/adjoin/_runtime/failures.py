@@ -1,8 +1,11 @@
 """Turns a failure of compiled code into a Python exception whose traceback has the user's lines."""
 
+import dis
+import functools
+import itertools
 import sys
 from collections.abc import Callable, Sequence
-from types import FrameType, TracebackType
+from types import CodeType, FrameType, FunctionType, TracebackType
 from typing import Final
 
 import _adjoin
@@ -38,8 +41,8 @@ or make the call in a function with a rule (adjoin.custom_vjp is for reverse mod
 
 _ACTIVE_HOST_CALL: Final = 'cannot differentiate the host call "'
 _NOT_INACTIVE: Final = (
-    "It cannot run in the interpreter, since it is given data that has a derivative: use "
-    "adjoin.stop_gradient if that should count as a constant, or give it a rule with "
+    "It cannot run in the interpreter, since it is given, or may read, data that has a derivative. "
+    "Use adjoin.stop_gradient if that should count as a constant, or give it a rule with "
     "adjoin.custom_vjp or adjoin.custom_jvp."
 )
 _MOST_CALLERS: Final = 12
@@ -59,7 +62,7 @@ def translate(
         message = f'{_NO_RULE}{name}"{_RULE_TO_WRITE.format(name=name)}'
     if status != _PROGRAM_FAILED and message.startswith(_ACTIVE_HOST_CALL):
         site = program.sites[int(message.split('"')[1])]
-        message, positions = f"{site.refusal} {_NOT_INACTIVE}", [*site.inner, *positions]
+        message, positions = f"{site.refusal}\n{_NOT_INACTIVE}", [*site.inner, *positions]
     how = Raise(_BY_STATUS.get(status, AdjoinError))
     if status == _PROGRAM_FAILED:
         known = (each for each in program.raises if each.code == code)
@@ -68,8 +71,9 @@ def translate(
     if type(cause) is UnsupportedError and "\n  File " not in str(cause):
         how, message, cause = Raise(UnsupportedError), str(cause), None
 
+    inner = None
     if cause is not None:
-        error = cause
+        error, inner = cause, _beyond_adjoin(cause.__traceback__)
     elif how.recipe is not None and follow_recipe is not None:
         error = follow_recipe(how)
     elif issubclass(how.cls, AdjoinError) and positions:
@@ -78,7 +82,7 @@ def translate(
         error = how.cls(_point_at(message, positions[0], name, end, callers))
     else:
         error = how.cls(message)
-    return error.with_traceback(_traceback(positions, program))
+    return error.with_traceback(_traceback(positions, program, inner))
 
 
 def gave_up(cause: GaveUp) -> UnsupportedError:
@@ -86,6 +90,32 @@ def gave_up(cause: GaveUp) -> UnsupportedError:
         return UnsupportedError(cause.message)
     position = where.file, where.node.lineno, where.node.col_offset + 1
     return UnsupportedError(_point_at(cause.message, position, where.function, 0))
+
+
+def at_definition(error: UnsupportedError, functions: Sequence[FunctionType]) -> BaseException:
+    """For an error at the edge of a call, which belongs to no line of its body."""
+    if not functions:
+        return error
+    code = functions[0].__code__
+    line = line_of(code.co_filename, code.co_name, code.co_firstlineno)
+    position = code.co_filename, code.co_firstlineno, 1 + len(line) - len(line.lstrip())
+    located = UnsupportedError(_point_at(str(error), position, code.co_name, 0))
+    return at_use(located, functions, "")
+
+
+def at_use(error: BaseException, functions: Sequence[FunctionType], name: str) -> BaseException:
+    """Gives it a traceback to where a variable is read, or else to the first function's `def`."""
+    codes = [each.__code__ for each in functions]
+    uses = (
+        (code, each.positions.lineno)
+        for code in codes
+        for each in dis.get_instructions(code)
+        if each.opname.startswith("LOAD") and each.argval == name and each.positions
+    )
+    for code, line in itertools.chain(uses, ((each, each.co_firstlineno) for each in codes)):
+        frame = _frame(code.co_filename, line or 1, code.co_name)
+        return error.with_traceback(TracebackType(None, frame, -1, line or 1))
+    return error
 
 
 def _callers(positions: Sequence[Position], program: Manifest) -> list[str]:
@@ -119,17 +149,30 @@ def _point_at(
     return "\n".join([*lines, advice]).rstrip()
 
 
-def _traceback(positions: Sequence[Position], program: Manifest) -> TracebackType | None:
-    """The positions go from the failure outward."""
-    traceback = None
+def _beyond_adjoin(traceback: TracebackType | None) -> TracebackType | None:
+    """The frames inside a call that the interpreter made."""
+    while traceback and traceback.tb_frame.f_code.co_names != ("call",):
+        traceback = traceback.tb_next
+    return traceback and traceback.tb_next
+
+
+def _traceback(
+    positions: Sequence[Position], program: Manifest, traceback: TracebackType | None
+) -> TracebackType | None:
+    """The positions go from the failure, or from the frames of `traceback`, outward."""
     for file, line, _ in positions:
         frame = _frame(file, line, program.function_names.get((file, line), "<compiled>"))
         traceback = TracebackType(traceback, frame, -1, line)
     return traceback
 
 
+@functools.lru_cache(maxsize=256)
+def code_at(file: str, line: int, function: str) -> CodeType:
+    """That of the expression `call()`, as if it stood there."""
+    code = compile("call()", file, "eval")
+    return code.replace(co_name=function, co_qualname=function, co_firstlineno=max(line, 1))
+
+
 def _frame(file: str, line: int, function: str) -> FrameType:
-    code = compile("frame()", file, "eval")
-    code = code.replace(co_name=function, co_qualname=function, co_firstlineno=max(line, 1))
-    frame: FrameType = eval(code, {"frame": sys._getframe})
+    frame: FrameType = eval(code_at(file, line, function), {"call": sys._getframe})
     return frame

@@ -21,12 +21,13 @@ from adjoin._compiler.types import INT, Array, Foreign, Scalar, Struct, Type
 from adjoin._errors import UnsupportedError
 from adjoin._objects import DTYPES, contents, is_library, is_tuple_class
 from adjoin._runtime import memory
-from adjoin._runtime.journal import Journal
+from adjoin._runtime.failures import code_at
+from adjoin._runtime.journal import Answers
 from adjoin._runtime.mirror import Mirror
+from adjoin._runtime.rerun import have_same_bits, still_holds
 
 _LONGEST_TUPLE: Final = 32
 _MOST_OUTCOMES: Final = 12  # of one site
-_CHEAP_TO_SAVE: Final = 1 << 20  # bytes
 
 
 class _Answer(NamedTuple):
@@ -38,40 +39,23 @@ class _Answer(NamedTuple):
 class Interpreter:
     """For one run of a thunk. `differentiated` has the opaque objects in differentiated data."""
 
-    def __init__(self, mirror: Mirror, journal: Journal, differentiated: Iterable[object]) -> None:
-        self._mirror, self._program, self._journal = mirror, mirror.program, journal
+    def __init__(self, mirror: Mirror, answers: Answers, differentiated: Iterable[object]) -> None:
+        self._mirror, self._program, self._answers = mirror, mirror.program, answers
         self._differentiated = {id(each) for each in differentiated if _may_hide_floats(each)}
         self._asked: Counter[Hashable] = Counter()
         self._lock = threading.RLock()  # The tasks of a prange take turns.
-        self._saved: list[tuple[NDArray[Any], NDArray[Any]]] | None = None
+        self._namespaces = {f.__code__.co_filename: f.__globals__ for f in mirror.scan.functions}
         # Why it stopped the call, if it did: to raise this, or to be compiled for more outcomes.
         self.error: BaseException | None = None
         self.lessons: Lessons | None = None
         self._surprising = ""
 
-    def save(self, leaves: Sequence[Any]) -> None:
-        """Copies the caller's arrays, if the call may well have to start again, or that is cheap."""
-        program = self._program
-        if not program.has_try and all(site.is_certain for site in program.sites):
-            return
-        given = {id(each): each for each in (*leaves, *self._mirror.arrays)}.values()
-        arrays = [each for each in given if type(each) is np.ndarray and each.flags.writeable]
-        is_likely = program.has_try or not all(site.outcomes for site in program.sites)
-        if is_likely or sum(each.nbytes for each in arrays) <= _CHEAP_TO_SAVE:
-            self._saved = [(each, each.copy()) for each in arrays]
-
-    def restore(self) -> bool:
-        """Whether the arrays are now as they were on entry."""
-        for array, old in self._saved or ():
-            if array.tobytes() != old.tobytes():
-                array[...] = old
-        return self._saved is not None
-
     def surprise(self) -> UnsupportedError:
         return UnsupportedError(
             f"cannot go on after {self._surprising}, which gave a type that it never had before\n"
-            "What this call has written was too much to keep a copy of, or it is a pullback, so it "
-            "cannot start again. The next call will expect that type too."
+            "A pullback is compiled for a new type by running its forward sweep again, which needs "
+            "`vjp`, and arguments and globals that have not changed since it was called. Call the "
+            "function again: it will now expect that type."
         )
 
     def __call__(self, number: int, operands: bytes, result: int) -> None:
@@ -84,22 +68,23 @@ class Interpreter:
 
     def _respond(self, site: Site, operands: bytes, result: int) -> None:
         addresses = memoryview(operands).cast("Q")
+        types = [*(leaf for leaf, _ in site.call.leaves), *site.named]
         leaves = [
-            memory.packing(leaf).unpack(_adjoin.read(address, leaf.size))[0]
-            for (leaf, _), address in zip(site.call.leaves, addresses, strict=False)
+            (type_, memory.packing(type_).unpack(_adjoin.read(address, type_.size))[0])
+            for type_, address in zip(types, addresses, strict=False)
         ]
         question = _Question(self._mirror, site, leaves)
         # Tasks come in any order, so each must be given the answer to its own question.
         kind = (site.what, question.fingerprint()) if self._program.is_parallel else site.what
-        answers = self._journal.answers.setdefault(kind, [])
+        answers = self._answers.setdefault(kind, [])
         if self._asked[kind] == len(answers):
-            answers.append(question.ask(site))
+            answers.append(question.ask(site, self._namespaces))
         answer = answers[self._asked[kind]]
         self._asked[kind] += 1
 
         outcome = answer.outcome
         if outcome.raises and not self._program.has_try:
-            raise answer.value
+            raise answer.value  # with the frames that it came from
         if not outcome.raises and outcome.is_numeric:
             self._check_constant(site, question)
         if outcome in site.outcomes:
@@ -149,49 +134,61 @@ def _may_hide_floats(value: object) -> bool:
 class _Question(Mirror):
     """The callee and copies of its arguments."""
 
-    def __init__(self, mirror: Mirror, site: Site, leaves: list[Any]) -> None:
+    def __init__(self, mirror: Mirror, site: Site, leaves: list[tuple[Type, Any]]) -> None:
         super().__init__(mirror.compiled, mirror.scan)
         self._foreign, self._strings = mirror._foreign, mirror._strings
         self._string_list = mirror._string_list
         self._copies: dict[bytes, tuple[NDArray[Any], NDArray[Any]]] = {}  # with what each is of
-        self._leaves = [(t, leaf) for (t, _), leaf in zip(site.call.leaves, leaves, strict=True)]
+        self._leaves = leaves
         self.foreign = [
             self._foreign[leaf] for t, leaf in self._leaves if isinstance(t, Foreign) and leaf
         ]
-        self._call = self.build(site.call, leaves)
+        self._call = self.build(site.call, [leaf for _, leaf in leaves])
         self.read_records()
 
     def array_at(self, element: Scalar, descriptor: bytes, writable: bool) -> NDArray[Any]:
         if descriptor not in self._copies:
-            shape, strides = memory.shape_and_strides(descriptor)
-            data = memory.owner_and_data(descriptor)[1]
-            live = _adjoin.view(data, shape, strides, element.dtype, False, b"")
+            live = _view(element, descriptor)
             copy = live.copy()
             copy.flags.writeable = writable
-            self._copies[descriptor] = copy, live
+            # Another task may write the original meanwhile.
+            self._copies[descriptor] = copy, copy.copy() if self.program.is_parallel else live
         return self._copies[descriptor][0]
 
     def fingerprint(self) -> Hashable:
         numbers = [repr(leaf) for t, leaf in self._leaves if isinstance(t, Scalar | Foreign)]
         return *numbers, *(hash(copy.tobytes()) for copy, _ in self._copies.values())
 
-    def ask(self, site: Site) -> _Answer:
+    def ask(self, site: Site, namespaces: dict[str, dict[str, Any]]) -> _Answer:
         held = [(each.container, contents(each.container)) for each in self._by_address.values()]
-        try:
-            box, raises = [self._call()], False
-        except Exception as error:
-            box, raises = [error.with_traceback(None)], True
-        changed = {
-            descriptor: copy
-            for descriptor, (copy, live) in self._copies.items()
-            if copy.tobytes() != live.tobytes()
+        first = len(self._leaves) - len(site.named)
+        named = {
+            i: (live := _view(type_.element, self._leaves[i][1]), live.copy())
+            for i, type_ in enumerate(site.named, first)
         }
+        # Warnings and loggers look at their caller's frame, so it is made to seem the user's.
+        file, line, _ = site.position[0] if site.position else ("<compiled>", 1, 1)
+        code = code_at(file, line, self.program.function_names.get((file, line), "<compiled>"))
+        try:
+            box, raises = [eval(code, namespaces.get(file, {}), {"call": self._call})], False
+        except Exception as error:
+            box, raises = [error], True
+        changed = {key: pair[0] for key, pair in self._copies.items() if not have_same_bits(*pair)}
         written = {
             i: np.array(changed.pop(leaf))
-            for i, (type_, leaf) in enumerate(self._leaves)
+            for i, (type_, leaf) in enumerate(self._leaves[:first])
             if isinstance(type_, Array) and leaf in changed
         }
-        if changed or not all(_is_unchanged(*each) for each in held):
+        # Compiled code must make these writes itself, so that it tapes what they overwrite.
+        written |= {i: pair[0].copy() for i, pair in named.items() if not have_same_bits(*pair)}
+        for i in named.keys() & written.keys():
+            if self.program.is_parallel:
+                raise UnsupportedError(
+                    f"cannot compile {site.what}, which names an array that changes while it runs\n"
+                    "Pass it the part that it needs, or use `range` in place of `prange`."
+                )
+            named[i][0][...] = named[i][1]
+        if changed or not all(still_holds(contents(each), before) for each, before in held):
             raise UnsupportedError(
                 f"cannot compile {site.what}, which changes a list, a dict or an object that it "
                 "is given\nHave it return a new one, or give it an array."
@@ -200,9 +197,10 @@ class _Question(Mirror):
         return _Answer(Outcome(type_, tuple(written), raises), value, [*written.values()])
 
 
-def _is_unchanged(container: Any, before: dict[Any, Any]) -> bool:
-    now = contents(container)
-    return now.keys() == before.keys() and all(now[key] is before[key] for key in now)
+def _view(element: Scalar, descriptor: bytes) -> NDArray[Any]:
+    shape, strides = memory.shape_and_strides(descriptor)
+    data = memory.owner_and_data(descriptor)[1]
+    return _adjoin.view(data, shape, strides, element.dtype, True, b"")
 
 
 def _typed(holder: Sequence[Any], index: int, is_private: bool) -> tuple[Type, Any]:

@@ -188,7 +188,9 @@ class Mirror:
     def _string_at(self, number: int) -> str:
         known = self._string_list
         if number >= len(known):  # Strings are only ever added, and by the interpreter often.
-            known += [*itertools.islice(reversed(self._strings), len(self._strings) - len(known))][::-1]
+            known += [*itertools.islice(reversed(self._strings), len(self._strings) - len(known))][
+                ::-1
+            ]
         return known[number]
 
     def array_at(self, element: Scalar, descriptor: bytes, writable: bool) -> NDArray[Any]:
@@ -226,7 +228,7 @@ class Mirror:
             self.read_records()
 
     def write_back_copies(self) -> None:
-        """Gives the caller's unaligned and byte-swapped arrays what the call left in their copies."""
+        """Gives unaligned and byte-swapped arrays what the call left in their copies."""
         stand_ins = self.scan.stand_ins.values()
         everything = [*self.arrays, *(view for _, view, _ in stand_ins)]
         for _, view, copy in stand_ins:

@@ -88,6 +88,10 @@ class Plan:
         self.needs_heap = any(isinstance(leaf, Record) for leaf, _ in (*arguments, *outputs))
         self.slots = _slots(mode, arguments, outputs)  # of the arguments, and of the results
         self.thunk = _thunk(compiled, mode, flags, width, arguments, outputs)
+        self.keeps_shadows = not flags & DISPOSABLE_SHADOWS  # They may be the caller's.
+        self.is_reverse = mode is Mode.REVERSE
+        owners = [i for i, leaves in enumerate(inputs) for _ in leaves]
+        self.written = {i for k, i in enumerate(owners) if self.thunk.may_write(k)}  # the inputs
 
 
 def _activity(compiled: Compiled, mode: Mode, leaf: Type, how: int) -> int:

@@ -7,7 +7,7 @@ from types import CodeType
 from typing import Final
 
 from adjoin._compiler.code import quote
-from adjoin._compiler.module import Module
+from adjoin._compiler.module import Module, Position
 
 Line = tuple[str, int]  # a file, and a number in it
 
@@ -27,12 +27,16 @@ def relocate(module: Module, starts: list[Line], codes: Sequence[CodeType]) -> M
         return None
     spellings = {_spell(line): _spell(moves[line]) for line in program.function_names}
     text = re.sub(_LOCATION, lambda at: f" at {spellings.get(at[1], at[1])}:", module.text)
+
+    def moved(positions: tuple[Position, ...]) -> tuple[Position, ...]:
+        return tuple((*moves[at[:2]], at[2]) for at in positions)
+
     program = dataclasses.replace(
         program,
         function_names={moves[line]: name for line, name in program.function_names.items()},
         spans={(*moves[at[:2]], at[2]): end for at, end in program.spans.items()},
         sites=tuple(
-            dataclasses.replace(site, inner=tuple((*moves[at[:2]], at[2]) for at in site.inner))
+            dataclasses.replace(site, inner=moved(site.inner), position=moved(site.position))
             for site in program.sites
         ),
     )

@@ -32,7 +32,11 @@ def lowered() -> int:
 
 
 def obtain(
-    inputs: list[Any], strided: bool, options: Any, lessons: Lessons, lower: Callable[[], tuple[Module, Basis]]
+    inputs: list[Any],
+    strided: bool,
+    options: Any,
+    lessons: Lessons,
+    lower: Callable[[], tuple[Module, Basis]],
 ) -> Found:
     """`lower` runs the front end, which is given the plain data `options`, and the `lessons`.
 
@@ -80,6 +84,9 @@ def _lower(
     _lowered += 1
     milliseconds = 1e3 * (time.perf_counter() - start)
     _explain(f"lowered {_title(function)} in {milliseconds:.1f} ms: {reason}")
+    for site in made[0].program.sites:
+        where = "".join(f" at {file}:{line}" for file, line, _ in site.position)
+        _explain(f"left to the interpreter{where}: {site.what}")
     return made
 
 
