@@ -12,7 +12,8 @@ import numpy as np
 import adjoin
 from tables import print_heading, print_row
 
-SCALE = 0.5
+SCALE, DRAWS = 0.5, 100
+GENERATOR = np.random.default_rng(0)
 IMPORT = """
 import time, numpy
 start = time.perf_counter()
@@ -32,10 +33,24 @@ def energy(x: np.ndarray, power: int = 2) -> Any:
     return SCALE * total
 
 
-def _microseconds(function: Callable[..., Any], x: np.ndarray, seconds: float) -> float:
+def vectorised(x: np.ndarray) -> Any:
+    return SCALE * np.sum(2 * x**2)
+
+
+def in_a_dict(data: dict[str, np.ndarray]) -> Any:
+    return energy(data["x"])
+
+
+def noisy(x: np.ndarray) -> Any:
+    return energy(x) + sum(GENERATOR.random() for _ in range(DRAWS))
+
+
+def _microseconds(
+    function: Callable[..., Any], x: Any, seconds: float, number: int = 1000
+) -> float:
     timer = timeit.Timer("function(x)", globals={"function": function, "x": x})
     timer.timeit(4)
-    return 1e3 * min(timer.repeat(1 + int(200 * seconds), 1000))
+    return 1e6 / count * min(timer.repeat(1 + int(200 * seconds), count))
 
 
 def _import_milliseconds(module: str, rounds: int) -> float:
@@ -54,5 +69,13 @@ def print_calls(seconds: float, rounds: int) -> None:
     for transform in (adjoin.jit, adjoin.grad, adjoin.value_and_grad):
         ours = _microseconds(transform(energy), x, seconds)
         print_row(transform.__name__, ours, ours / peer)
+    np.testing.assert_allclose(adjoin.grad(vectorised)(x), 2 * x)
+    others = {
+        "grad of NumPy": _microseconds(adjoin.grad(vectorised), x, seconds),
+        "grad of a dict": _microseconds(adjoin.grad(in_a_dict), {"x": x}, seconds, 20),
+        "to interpreter": _microseconds(adjoin.grad(noisy), x, seconds, 1) / DRAWS,
+    }
+    for name, ours in others.items():
+        print_row(name, ours, ours / peer)
     ours, peer = (_import_milliseconds(each, rounds) for each in ("adjoin", "scipy.special"))
     print(f"\nAfter NumPy, `import adjoin` takes {ours:.0f} ms, and scipy.special {peer:.0f} ms.\n")

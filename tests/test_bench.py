@@ -14,4 +14,5 @@ def test_every_benchmark_gives_the_right_gradient():
     assert "| higher order " in done.stdout
     for row in ("gmm", "trace_ab", "geometric mean", "boxes its result", "first call", "chain"):
         assert f"| {row} " in done.stdout
+    assert "| cached call " in done.stdout
     assert "| pair_energy " in done.stdout

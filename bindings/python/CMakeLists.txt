@@ -9,6 +9,8 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(adjoin_python NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
 target_include_directories(adjoin_python PRIVATE ${PROJECT_SOURCE_DIR}/abi)
+# Without it, nanobind checks for the GIL at each change of a reference count.
+target_compile_definitions(adjoin_python PRIVATE NDEBUG)
 target_link_libraries(adjoin_python PRIVATE adjoin Python::NumPy ${CMAKE_DL_LIBS})
 set_target_properties(adjoin_python PROPERTIES
   OUTPUT_NAME _adjoin

@@ -91,7 +91,7 @@ def matched(x):
         lambda x: math.fsum(each**3 for each in x),
         lambda x: next(each for each in x if each > x[0]) * next((e for e in x if e > 9), x[1]),
         lambda x: max(x[:0], default=x[1]) * min(map(abs, x), default=0.0),
-        lambda x: math.prod({"a": 3.0, "a": x[0], "b": x[1], "b": x[2]}.values()),
+        lambda x: math.prod({"a": 3.0, **dict(a=x[0], b=x[1]), "b": x[2]}.values()),
         lambda x: x[0] * round(x[1], 1),
     ],
 )

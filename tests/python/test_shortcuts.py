@@ -30,7 +30,7 @@ def model(x, weights, mode="sum"):
 
 def warm(function, *args):
     """The result of a call that takes a shortcut, which is checked against the general way."""
-    want = [function(*args) for _ in range(3)][0]
+    want, *_ = [function(*args) for _ in range(3)]
     before = _adjoin.shortcuts_taken()
     got = function(*args)
     assert _adjoin.shortcuts_taken() == before + 1

@@ -220,3 +220,14 @@ def test_the_code_of_functions_that_are_gone_is_freed(monkeypatch):
         gc.collect()
     assert [each() for each in classes[:6]] == [None] * 6
     assert sizes[-1] < sizes[-2] or sizes[-2] < sizes[-3]
+
+
+def test_a_warm_start_does_not_import_the_compiler(project):
+    script = """
+        def f(x, generator):
+            assert x[0] > 0, f"{x[0]:.1f} is negative"
+            return np.sum(np.sort(x) ** 2) * generator.random()
+        adjoin.grad(f)(np.ones(3), np.random.default_rng(0))
+        report(has_compiler="adjoin._compiler.frame" in sys.modules)
+    """
+    assert [project.run(script)["has_compiler"] for _ in range(2)] == [True, False]

@@ -4,7 +4,6 @@ import importlib
 from typing import TYPE_CHECKING, NamedTuple
 
 import _adjoin
-from adjoin import _nested  # noqa: F401
 from adjoin._activities import (
     Active,
     BatchDuplicated,

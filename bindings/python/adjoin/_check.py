@@ -7,13 +7,6 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from adjoin._compiler import numbers, trees
-from adjoin._compiler.control import cases
-from adjoin._compiler.conversions import cast
-from adjoin._compiler.frame import Frame
-from adjoin._compiler.intrinsics import intrinsic
-from adjoin._compiler.types import FLOAT
-from adjoin._compiler.values import Value, static
 from adjoin._custom import stop_gradient
 from adjoin._objects import FLOATS, is_float_array
 from adjoin._runtime.cache import parameter_names
@@ -70,41 +63,13 @@ def check_grads(
     checker.check(f, title(f), order, modes)
 
 
-def _weighed(function: Callable[..., Any], *args: Any) -> Any:
+def weighed(function: Callable[..., Any], *args: Any) -> Any:
     """A sum of all the floats that the function returns, each with a weight of its own."""
-    return jit(_weighed)(function, *args)
+    return jit(weighed)(function, *args)
 
 
-@intrinsic(_weighed, splits_unions=False)
-def _compile_weighed(f: Frame, function: Value, *args: Value) -> Value:
-    result = f.call(function, args)
-    trees.require_tree(f, result.type, "check_grads of a higher order for a result")
-    total, phase = f.op("var 0.0"), f.op("var 0.0")
-
-    def weigh(f: Frame, number: Value) -> Value:
-        if numbers.scalar(number).is_float:
-            angle = f.op(f"add {f.op(f'read {phase}')}, 1.0")
-            term = f.op(f"mul {f.op(f'sin {angle}')}, {cast(f, number, FLOAT)}")
-            before = f.op(f"read {total}")
-            f.line(f"write {total}, {f.op(f'add {before}, {term}')}")
-            f.line(f"write {phase}, {angle}")
-        return number
-
-    trees.rebuild(f, result, weigh)
-    return f.emit(FLOAT, f"read {total}")
-
-
-def _along(function: Callable[..., Any], tangents: tuple[Any, ...], *args: Any) -> Any:
+def derivative_along(function: Callable[..., Any], tangents: tuple[Any, ...], *args: Any) -> Any:
     return jvp(function, args, tangents)[1]
-
-
-@intrinsic(_along, splits_unions=False)
-def _compile_along(f: Frame, function: Value, tangents: Value, *args: Value) -> Value:
-    return cases(
-        f,
-        f.call(static(jvp), [function, f.struct(tuple, args), tangents]),
-        lambda pair: f.parts(pair)[1],
-    )
 
 
 def _is_float(leaf: object) -> bool:
@@ -149,11 +114,11 @@ class _Checker:
         self._check_first(f, subject, modes)
         moving = tuple(i for i, each in enumerate(self._args) if _floats(each))
         for mode in modes if order > 1 else ():
-            derived = grad(functools.partial(_weighed, f), moving)
+            derived = grad(functools.partial(weighed, f), moving)
             if mode == "fwd":
                 along = _like(self._args, self._random.standard_normal(self._point.size))
                 tangents = tuple(each if i in moving else None for i, each in enumerate(along))
-                derived = functools.partial(_along, f, tangents)
+                derived = functools.partial(derivative_along, f, tangents)
             self.check(derived, f"the {_MODES[mode]} derivative of {subject}", order - 1, modes)
 
     def _at(self, point: Vector) -> tuple[Any, ...]:

@@ -4,15 +4,16 @@ import functools
 from collections.abc import Sequence
 from typing import NoReturn
 
-from adjoin import _autodiff, _matrices, _transforms
-from adjoin._compiler import derivatives
-from adjoin._compiler.control import NOTHING
+from adjoin import _autodiff, _check, _matrices, _transforms
+from adjoin._compiler import derivatives, numbers, trees
+from adjoin._compiler.control import NOTHING, cases
+from adjoin._compiler.conversions import cast
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.intrinsics import intrinsic
 from adjoin._compiler.kinds import Gradient
 from adjoin._compiler.tuples import is_tuple
-from adjoin._compiler.types import NONE
-from adjoin._compiler.values import Value
+from adjoin._compiler.types import FLOAT, NONE
+from adjoin._compiler.values import Value, static
 
 # Only the outermost transform's `strict` counts, so the handlers ignore theirs.
 
@@ -36,12 +37,12 @@ def _gradient(
     has_aux: Value | None = None,
     strict: Value | None = None,
 ) -> Value:
-    numbers: int | tuple[int, ...] = 0
+    chosen: int | tuple[int, ...] = 0
     if argnums is not None and is_tuple(argnums):
-        numbers = tuple(_constant(f, each, "argnums") for each in f.parts(argnums))
+        chosen = tuple(_constant(f, each, "argnums") for each in f.parts(argnums))
     elif argnums is not None:
-        numbers = _constant(f, argnums, "argnums")
-    return f.struct(Gradient(numbers, _flag(f, has_aux), with_value), [function])
+        chosen = _constant(f, argnums, "argnums")
+    return f.struct(Gradient(chosen, _flag(f, has_aux), with_value), [function])
 
 
 intrinsic(_transforms.grad)(functools.partial(_gradient, False))
@@ -89,6 +90,34 @@ def _hvp(
     found = dict(zip(moving, f.parts(products), strict=True))
     result = f.struct(tuple, [found.get(i, NOTHING) for i in range(len(along))])
     return f.struct(tuple, [result, *aux]) if with_aux else result
+
+
+@intrinsic(_check.weighed, splits_unions=False)
+def _weighed(f: Frame, function: Value, *args: Value) -> Value:
+    result = f.call(function, args)
+    trees.require_tree(f, result.type, "check_grads of a higher order for a result")
+    total, phase = f.op("var 0.0"), f.op("var 0.0")
+
+    def weigh(f: Frame, number: Value) -> Value:
+        if numbers.scalar(number).is_float:
+            angle = f.op(f"add {f.op(f'read {phase}')}, 1.0")
+            term = f.op(f"mul {f.op(f'sin {angle}')}, {cast(f, number, FLOAT)}")
+            before = f.op(f"read {total}")
+            f.line(f"write {total}, {f.op(f'add {before}, {term}')}")
+            f.line(f"write {phase}, {angle}")
+        return number
+
+    trees.rebuild(f, result, weigh)
+    return f.emit(FLOAT, f"read {total}")
+
+
+@intrinsic(_check.derivative_along, splits_unions=False)
+def _along(f: Frame, function: Value, tangents: Value, *args: Value) -> Value:
+    return cases(
+        f,
+        f.call(static(_transforms.jvp), [function, f.struct(tuple, args), tangents]),
+        lambda pair: f.parts(pair)[1],
+    )
 
 
 def _refuse(name: str, f: Frame, /, *arguments: Value, **keywords: Value) -> NoReturn:

@@ -140,12 +140,3 @@ def _bits(f: Frame, leaf: Value) -> Value:
     if not leaf.type.is_float:
         return cast(f, leaf, INT)
     return f.emit(INT, f"bitcast {f.op(f'stop_gradient {cast(f, leaf, FLOAT)}')} : i64")
-
-
-def concatenate(*pieces: str) -> str:
-    return "".join(pieces)
-
-
-def format_field(value: object, conversion: str, specification: str) -> str:
-    converters: dict[str, Callable[[object], str]] = {"r": repr, "s": str, "a": ascii}
-    return format(converters[conversion](value) if conversion else value, specification)

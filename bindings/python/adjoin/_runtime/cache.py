@@ -16,12 +16,8 @@ from contextvars import ContextVar
 from typing import Any, Final
 
 import _adjoin
-from adjoin._compiler.entry import compile_program
-from adjoin._compiler.frame import GaveUp
-from adjoin._compiler.liveness import liveness_of
 from adjoin._compiler.module import Basis, Ending, Lessons, Module, Use
 from adjoin._compiler.scan import Scan
-from adjoin._compiler.scopes import forget_scopes
 from adjoin._compiler.types import Array, Record, Scalar, Static, Type, release_types
 from adjoin._errors import AdjoinError
 from adjoin._objects import is_plain_class, slot_names
@@ -178,10 +174,9 @@ def _module_for(
     names = _names(inputs, keywords)
 
     def lower() -> tuple[Module, Basis]:
-        try:
-            return compile_program(inputs, names, keywords, ending, strided, lessons)
-        except GaveUp as gave_up:
-            raise failures.gave_up(gave_up) from None
+        from adjoin import _front_end
+
+        return _front_end.lower(inputs, names, keywords, ending, strided, lessons)
 
     return store.obtain(inputs, strided, (names, keywords, tuple(ending)), lessons, lower)
 
@@ -195,9 +190,10 @@ def _forget_least_used() -> None:
     for key in by_use[: len(by_use) // 2]:
         del programs[key]
         _lessons.pop(key, None)
-    for cached in (liveness_of, memory.packing, is_plain_class, slot_names):
+    for cached in (memory.packing, is_plain_class, slot_names):
         cached.cache_clear()
-    forget_scopes()
+    if front_end := sys.modules.get("adjoin._front_end"):
+        front_end.forget_syntax()
     release_types()
 
 

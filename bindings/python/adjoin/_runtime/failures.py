@@ -9,7 +9,6 @@ from types import CodeType, FrameType, FunctionType, TracebackType
 from typing import Final
 
 import _adjoin
-from adjoin._compiler.frame import GaveUp
 from adjoin._compiler.module import CORE_ERRORS, Manifest, Position, Raise
 from adjoin._compiler.texts import line_of
 from adjoin._errors import ActivityError, AdjoinError, ShadowError, UnsupportedError
@@ -85,11 +84,9 @@ def translate(
     return error.with_traceback(_traceback(positions, program, inner))
 
 
-def gave_up(cause: GaveUp) -> UnsupportedError:
-    if (where := cause.location) is None:
-        return UnsupportedError(cause.message)
-    position = where.file, where.node.lineno, where.node.col_offset + 1
-    return UnsupportedError(_point_at(cause.message, position, where.function, 0))
+def refusal(message: str, position: Position | None, function: str) -> UnsupportedError:
+    """It marks the rest of the line."""
+    return UnsupportedError(_point_at(message, position, function, 0) if position else message)
 
 
 def at_definition(error: UnsupportedError, functions: Sequence[FunctionType]) -> BaseException:
@@ -99,8 +96,7 @@ def at_definition(error: UnsupportedError, functions: Sequence[FunctionType]) ->
     code = functions[0].__code__
     line = line_of(code.co_filename, code.co_name, code.co_firstlineno)
     position = code.co_filename, code.co_firstlineno, 1 + len(line) - len(line.lstrip())
-    located = UnsupportedError(_point_at(str(error), position, code.co_name, 0))
-    return at_use(located, functions, "")
+    return at_use(refusal(str(error), position, code.co_name), functions, "")
 
 
 def at_use(error: BaseException, functions: Sequence[FunctionType], name: str) -> BaseException:

@@ -4,6 +4,7 @@ import ctypes
 import dataclasses
 import enum
 import hashlib
+import importlib
 import marshal
 import sys
 import types
@@ -67,6 +68,9 @@ def look_up(name: Name) -> Any:
     if name in _UNLISTED:
         return _UNLISTED[name]
     module, path = name
+    if module.startswith("adjoin._compiler.") and module not in sys.modules:
+        importlib.import_module("adjoin._front_end")
+        importlib.import_module(module)
     found: Any = sys.modules.get(module)
     for part in path.split(".") if path else ():
         entries = getattr(found, "__dict__", None)  # `getattr` of the part itself could import.
