@@ -8,6 +8,7 @@
 #include "ir/text/print.h"
 #include "jit/compile.h"
 #include "runtime/cache.h"
+#include "runtime/explain/explain.h"
 #include "runtime/handles.h"
 #include "runtime/native_stack.h"
 #include "runtime/thunk.h"
@@ -77,6 +78,18 @@ adjoin_status adjoin_method_list(const adjoin_method* method, adjoin_listing lis
     runtime::with_stack(runtime::stack_for_compiling,
                         [&] { listed = adjoin::abi::list(instance, listing, signature); });
     result = adjoin::abi::copy_for_host(listed);
+  });
+}
+
+adjoin_status adjoin_thunk_explain(const adjoin_thunk* thunk, char** text, adjoin_error** error) {
+  namespace runtime = adjoin::runtime;
+  return runtime::guarded(error, [&] {
+    char*& result = runtime::required(text, "text");
+    const runtime::Thunk& instance = *runtime::required(thunk, "thunk").thunk;
+    std::string words;
+    runtime::with_stack(runtime::stack_for_compiling,
+                        [&] { words = runtime::explain_thunk(instance); });
+    result = adjoin::abi::copy_for_host(words);
   });
 }
 

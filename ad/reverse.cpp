@@ -6,6 +6,7 @@
 #include "ad/atomics.h"
 #include "ad/dependence.h"
 #include "ad/kernels.h"
+#include "ad/sweep.h"
 #include "ad/zero_fill.h"
 #include "ir/rewrite.h"
 #include "ir/ties.h"
@@ -328,6 +329,7 @@ class ReverseSweep {
                    .make_for(is_counted ? twins_.recall(op.low()) : fn_.integer(0),
                              twins_.recall(is_counted ? op.high() : op.results.back()));
     if (!op.has(Flag::down)) loop->flags.add(Flag::down);
+    loop->number = in_sweep::reverse;
     Twin& twin = twins_.add({.primal = &op.body(),
                              .primal_op = &op,
                              .reverse = &loop->body(),
@@ -353,6 +355,7 @@ class ReverseSweep {
     const Values seeds =
         as_yields(op, fusion_.emit_early_adjoints(primal_, op, outer_seeds, early));
     if (op.is(Opcode::parallel)) return fuse_chunks(op, seeds, b);
+    if (is_loop(op.code)) op.number = in_sweep::both;
     for (Region& region : op.regions) {
       Twin& twin = twins_.add({.primal = &region, .primal_op = &op}, &parent);
       reverse_region(twin, seeds, Builder(fn_, twin.epilogue, op.location));

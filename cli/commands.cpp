@@ -94,6 +94,12 @@ class Invocation {
     }
   }
 
+  std::string explain(std::vector<std::string> seeds) {
+    signature_.measures_tape = true;
+    differentiate(std::move(seeds));
+    return method_.explain(signature_);
+  }
+
   void print(std::ostream& out) const {
     for (const Slot& result : results_) {
       out << result.variable->name << " = " << format_literal(result.primal) << '\n';
@@ -196,6 +202,15 @@ class Invocation {
   std::vector<Slot> results_;
 };
 
+// As `grad` does, since only split mode can seed a returned shadow.
+Signature signature_to_show(const Method& method, const Options& options) {
+  Signature signature = choose_signature(method, options, options.mode);
+  if (signature.mode == ADJOIN_REVERSE && std::ranges::any_of(signature.results, has_shadow)) {
+    signature.mode = ADJOIN_AUGMENTED;
+  }
+  return signature;
+}
+
 }  // namespace
 
 Signature choose_signature(const Method& method, const Options& options, adjoin_mode mode) {
@@ -203,7 +218,7 @@ Signature choose_signature(const Method& method, const Options& options, adjoin_
     if (mode == ADJOIN_PRIMAL || variable.activity == ADJOIN_CONST) return ADJOIN_CONST;
     return mode == ADJOIN_FORWARD ? ADJOIN_DUPLICATED : variable.activity;
   };
-  Signature signature{.mode = mode, .strict = options.strict};
+  Signature signature{.mode = mode, .strict = options.strict, .tape_budget = options.tape_budget};
   for (const Variable& result : method.results()) signature.results.push_back(activity_of(result));
   for (const Variable& parameter : method.parameters()) {
     signature.arguments.push_back(options.wrt.empty() ? activity_of(parameter) : ADJOIN_CONST);
@@ -232,13 +247,14 @@ void grad(const Method& method, const Options& options, std::ostream& out) {
   invocation.print(out);
 }
 
+void explain(const Method& method, const Options& options, std::ostream& out) {
+  out << (options.arguments.empty()
+              ? method.explain(signature_to_show(method, options))
+              : Invocation(method, options, ADJOIN_REVERSE).explain(options.seeds));
+}
+
 void emit(const Method& method, const Options& options, std::ostream& out) {
-  Signature signature = choose_signature(method, options, options.mode);
-  // As `grad` does, since only split mode can seed a returned shadow.
-  if (signature.mode == ADJOIN_REVERSE && std::ranges::any_of(signature.results, has_shadow)) {
-    signature.mode = ADJOIN_AUGMENTED;
-  }
-  out << method.list(options.listing, signature);
+  out << method.list(options.listing, signature_to_show(method, options));
 }
 
 }  // namespace adjoin::cli

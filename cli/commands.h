@@ -13,6 +13,7 @@ Signature choose_signature(const Method& method, const Options& options, adjoin_
 
 void run(const Method& method, const Options& options, std::ostream& out);
 void grad(const Method& method, const Options& options, std::ostream& out);
+void explain(const Method& method, const Options& options, std::ostream& out);
 void emit(const Method& method, const Options& options, std::ostream& out);
 void precompile(const Options& options, std::ostream& out);
 void cache(CacheAction action, std::ostream& out);

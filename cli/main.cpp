@@ -22,6 +22,7 @@ void execute(const Options& options, const std::string& file) {
   if (options.command == Command::check) std::cout << method.source() << ": ok\n";
   if (options.command == Command::run) run(method, options, std::cout);
   if (options.command == Command::grad) grad(method, options, std::cout);
+  if (options.command == Command::explain) explain(method, options, std::cout);
   if (options.command == Command::emit) emit(method, options, std::cout);
 }
 

@@ -28,14 +28,16 @@ std::string place_of(const adjoin_location& location) {
 adjoin_signature to_c(const Signature& signature) {
   const bool disposes = signature.mode == ADJOIN_REVERSE && signature.disposable_shadows;
   const unsigned flags =
-      (signature.strict ? ADJOIN_STRICT : 0) | (disposes ? ADJOIN_DISPOSABLE_SHADOWS : 0);
+      (signature.strict ? ADJOIN_STRICT : 0) | (disposes ? ADJOIN_DISPOSABLE_SHADOWS : 0) |
+ (signature.measures_tape ? ADJOIN_MEASURE_TAPE : 0);
   return {.size = sizeof(adjoin_signature),
           .mode = signature.mode,
           .flags = flags,
           .arguments = signature.arguments.data(),
           .argument_count = signature.arguments.size(),
           .results = signature.results.data(),
-          .result_count = signature.results.size()};
+          .result_count = signature.results.size(),
+          .tape_budget = signature.tape_budget};
 }
 
 adjoin_activity activity_named(const std::string& name) {
@@ -119,6 +121,14 @@ std::string Method::list(adjoin_listing listing, const Signature& signature) con
   adjoin_error* error = nullptr;
   char* text = nullptr;
   adjoin_method_list(handle_.get(), listing, &request, &text, &error);
+  check(error, source_);
+  return own(text, adjoin_text_free).get();
+}
+
+std::string Method::explain(const Signature& signature) const {
+  adjoin_error* error = nullptr;
+  char* text = nullptr;
+  adjoin_thunk_explain(thunk(signature).get(), &text, &error);
   check(error, source_);
   return own(text, adjoin_text_free).get();
 }

@@ -3,6 +3,7 @@
 
 #include <adjoin.h>
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -25,6 +26,8 @@ struct Signature {
   bool strict = false;
   // In reverse mode. A command that fails prints no gradient.
   bool disposable_shadows = true;
+  bool measures_tape = false;
+  std::uint64_t tape_budget = 0;
   std::vector<adjoin_activity> arguments;
   std::vector<adjoin_activity> results;
 };
@@ -58,6 +61,7 @@ class Method {
   [[nodiscard]] std::string heading() const;
 
   [[nodiscard]] std::string list(adjoin_listing listing, const Signature& signature) const;
+  [[nodiscard]] std::string explain(const Signature& signature) const;
   [[nodiscard]] std::shared_ptr<adjoin_thunk> thunk(const Signature& signature) const;
   // Compiles a thunk and calls it, with the lists that adjoin_thunk_call takes.
   void call(const Signature& signature, const std::vector<void*>& arguments,

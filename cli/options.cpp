@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 #include <initializer_list>
 #include <sstream>
 #include <utility>
@@ -29,6 +30,17 @@ bool is_option(const std::string& word) {
   return word.starts_with("--") || (word.starts_with('-') && is_short);
 }
 
+std::uint64_t read_size(const std::string& word) {
+  std::uint64_t number = 0;
+  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
+  for (int shift = 0; const std::string_view unit : {"", "K", "M", "G"}) {
+    const bool fits = error == std::errc() && number > 0 && number <= UINT64_MAX >> shift;
+    if (fits && unit == end) return number << shift;
+    shift += 10;
+  }
+  throw UsageError("'" + word + "' is not a size; give one such as 4096, 500M or 2G");
+}
+
 class Parser {
  public:
   explicit Parser(std::span<const std::string> words) : words_(words) {}
@@ -38,6 +50,7 @@ class Parser {
                                        {{"check", Command::check},
                                         {"run", Command::run},
                                         {"grad", Command::grad},
+                                        {"explain", Command::explain},
                                         {"emit", Command::emit},
                                         {"precompile", Command::precompile},
                                         {"cache", Command::cache}});
@@ -54,6 +67,7 @@ class Parser {
     if (options_.command == Command::emit) read_form();
     if (options_.command == Command::precompile) check_precompile();
     options_.command == Command::cache ? read_cache_action() : read_operands();
+    if (options_.command == Command::explain) check_explain();
     return options_;
   }
 
@@ -61,7 +75,7 @@ class Parser {
   void read_option(const std::string& word) {
     const std::string name = word.substr(0, word.find('='));
     if (word == "--strict") {
-      allow(name, {Command::run, Command::grad, Command::emit, Command::precompile});
+      allow(name, {Command::run, Command::grad, Command::explain, Command::emit, Command::precompile});
       options_.strict = true;
     } else if (name == "--function" || name == "-f") {
       const std::string function = value_of(word);
@@ -70,15 +84,18 @@ class Parser {
       allow(name, {Command::precompile});
       options_.output = value_of(word);
     } else if (name == "--wrt") {
-      allow(name, {Command::grad, Command::emit, Command::precompile});
+      allow(name, {Command::grad, Command::explain, Command::emit, Command::precompile});
       std::istringstream list(value_of(word));
       for (std::string item; std::getline(list >> std::ws, item, ',');)
         options_.wrt.push_back(item);
+    } else if (name == "--tape-budget") {
+      allow(name, {Command::grad, Command::explain, Command::emit, Command::precompile});
+      options_.tape_budget = read_size(value_of(word));
     } else if (name == "--seed") {
-      allow(name, {Command::grad});
+      allow(name, {Command::grad, Command::explain});
       options_.seeds.push_back(value_of(word));
     } else if (name == "--mode") {
-      allow(name, {Command::emit, Command::precompile});
+      allow(name, {Command::explain, Command::emit, Command::precompile});
       options_.modes.push_back(choose<adjoin_mode>("mode", value_of(word),
                                                    {{"primal", ADJOIN_PRIMAL},
                                                     {"forward", ADJOIN_FORWARD},
@@ -127,6 +144,13 @@ class Parser {
     if (!differentiates && !options_.wrt.empty()) throw UsageError("--wrt needs a derivative");
   }
 
+  void check_explain() {
+    if (!options_.modes.empty()) options_.mode = options_.modes.back();
+    if (options_.mode != ADJOIN_REVERSE && !options_.arguments.empty()) {
+      throw UsageError("explain takes arguments only in reverse mode, as grad does");
+    }
+  }
+
   void check_precompile() {
     if (options_.output.empty()) throw UsageError("precompile needs --output BUNDLE");
     if (options_.modes.empty()) options_.modes.push_back(ADJOIN_REVERSE);
@@ -165,7 +189,7 @@ class Parser {
 
 Options parse_options(std::span<const std::string> words) {
   if (words.empty())
-    throw UsageError("a command is needed: check, run, grad, emit, precompile or cache");
+    throw UsageError("a command is needed: check, run, grad, explain, emit, precompile or cache");
   if (words[0] == "help") return {.command = Command::help};
   for (const std::string& word : words) {
     if (word == "--") break;
@@ -181,6 +205,9 @@ std::string_view help_text() {
 usage: adjoin check FILE...            parse and verify
        adjoin run FILE [ARGUMENT...]   print the results, and the arguments that changed
        adjoin grad FILE [ARGUMENT...]  the same, and then the gradient
+       adjoin explain FILE [ARGUMENT...]
+                                       say what each line puts on the tape, and which loops
+                                       did not vectorise; with arguments, count the bytes
        adjoin emit FORM FILE           print ir, primal, derivative, llvm or asm
        adjoin precompile FILE... -o BUNDLE
                                        write thunks named FUNCTION.MODE to a bundle
@@ -195,13 +222,15 @@ a file that holds one. A FILE of - is the standard input.
                        with commas between (default: all that hold floats)
   --seed LITERAL       grad: the cotangent of a result, once for each that holds floats
                        (default: 1, if there is only one float among the results)
-  --mode MODE          primal, forward, reverse or split (default: reverse): one for emit, and
-                       any number for precompile
+  --mode MODE          primal, forward, reverse or split (default: reverse): one for emit and
+                       explain, and any number for precompile
+  --tape-budget SIZE   checkpoint loops so that the tape fits in SIZE, such as 500M
   --strict             no contraction, reassociation or vector math
   -h, --help           print this
   --version            print the version
 
 Set ADJOIN_EXPLAIN=1 to be told why each thunk was compiled, and where the time went.
+Set ADJOIN_PERF=1 or ADJOIN_GDB=1 to show the generated code to that tool, with its lines.
 The exit code is 0, or 1 for a fault in the input, or 2 for one in the command line.
 )text";
 }

@@ -11,7 +11,7 @@
 
 namespace adjoin::cli {
 
-enum class Command : std::uint8_t { help, version, check, run, grad, emit, precompile, cache };
+enum class Command : std::uint8_t { help, version, check, run, grad, explain, emit, precompile, cache };
 enum class CacheAction : std::uint8_t { list, size, verify, clear };
 
 struct Options {
@@ -27,6 +27,7 @@ struct Options {
   std::string output;
   CacheAction cache_action = CacheAction::list;
   bool strict = false;
+  std::uint64_t tape_budget = 0;
 };
 
 // `words` is without the program's name. Throws UsageError.

@@ -5,6 +5,7 @@
 #include <limits>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 #include "gc/failure.h"
 
@@ -21,7 +22,24 @@ std::optional<std::int64_t> read_number(const char* path, std::string_view key =
 
 }  // namespace
 
-void Budget::admit(std::int64_t bytes) const {
+void Budget::offer(Dispensable& holder) {
+  const std::scoped_lock lock(mutex_);
+  offered_.insert(&holder);
+}
+
+void Budget::withdraw(Dispensable& holder) {
+  const std::scoped_lock lock(mutex_);
+  offered_.erase(&holder);
+}
+
+void Budget::reclaim() {
+  const std::scoped_lock lock(mutex_);
+  for (Dispensable* holder : std::exchange(offered_, {})) holder->shed();
+}
+
+void Budget::admit(std::int64_t bytes) {
+  if (used + bytes <= limit) return;
+  reclaim();
   if (loops_running > 0 || used + bytes <= limit) return;
   throw Failure(ADJOIN_OUT_OF_MEMORY,
                 "the tape needs at least " + bytes_text(used + bytes) +

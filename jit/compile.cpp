@@ -14,10 +14,13 @@
 #include <algorithm>
 #include <memory>
 #include <mutex>
+#include <optional>
 
+#include "jit/lower/lines.h"
 #include "jit/lower/lower.h"
 #include "jit/machine.h"
 #include "jit/optimise.h"
+#include "jit/remarks.h"
 
 namespace adjoin::jit {
 namespace {
@@ -52,6 +55,28 @@ void on_diagnostic(const llvm::DiagnosticInfo* diagnostic, void* /*context*/) {
   llvm_fault(text);
 }
 
+class RemarkListener : public llvm::DiagnosticHandler {
+ public:
+  explicit RemarkListener(Remarks& remarks) : remarks_(remarks) {}
+
+  bool handleDiagnostics(const llvm::DiagnosticInfo& diagnostic) override {
+    on_diagnostic(&diagnostic, nullptr);
+    remarks_.hear(diagnostic);
+    return true;
+  }
+  [[nodiscard]] bool isAnyRemarkEnabled() const override { return true; }
+
+ private:
+  Remarks& remarks_;
+};
+
+// What is wanted of a compilation besides its code.
+struct Extras {
+  std::span<const Boundary> boundaries;
+  std::span<const SourcePlace> places;
+  Remarks* remarks = nullptr;
+};
+
 int loop_depth(const ir::Region& region) {
   int depth = 0;
   for (const ir::Op* op : region.ops) {
@@ -74,8 +99,8 @@ std::unique_ptr<llvm::TargetMachine> make_target(llvm::CodeGenOptLevel level) {
 
 class Compilation {
  public:
-  Compilation(const ad::Program& program, const Options& options,
-              std::span<const Boundary> boundaries, Object& object)
+  Compilation(const ad::Program& program, const Options& options, const Extras& extras,
+              Object& object)
       : module_("adjoin", context_) {
     // ThreadSanitizer would not see the accesses that vectorising widens.
     optimises_ = !options.sanitize_threads &&
@@ -88,7 +113,15 @@ class Compilation {
     context_.setDiscardValueNames(true);
     module_.setTargetTriple(target_->getTargetTriple());
     module_.setDataLayout(target_->createDataLayout());
-    object = lower(program, options, boundaries, module_);
+    if (extras.remarks != nullptr) {
+      context_.setDiagnosticHandler(std::make_unique<RemarkListener>(*extras.remarks));
+    }
+    std::optional<Lines> lines;
+    if (extras.remarks != nullptr || !extras.places.empty()) {
+      lines.emplace(module_, program.module, extras.places);
+    }
+    object = lower(program, options, extras.boundaries, module_, lines ? &*lines : nullptr);
+    if (lines) numbered = lines->numbered();
 
     std::string complaint;
     llvm::raw_string_ostream stream(complaint);
@@ -116,6 +149,8 @@ class Compilation {
     return {bytes.begin(), bytes.end()};
   }
 
+  std::vector<const ir::Op*> numbered;  // see Lines
+
  private:
   llvm::LLVMContext context_;
   llvm::Module module_;
@@ -124,15 +159,15 @@ class Compilation {
 };
 
 template <class Output>
-Object build(const ad::Program& program, const Options& options,
-             std::span<const Boundary> boundaries, Stopwatch* stopwatch, const Output& output) {
+Object build(const ad::Program& program, const Options& options, const Extras& extras,
+             Stopwatch* stopwatch, const Output& output) {
   const auto lap = [&](std::string_view stage) {
     if (stopwatch != nullptr) stopwatch->lap(stage);
   };
   start_llvm();
   Object object;
   // Leaked if LLVM fails: see start_llvm.
-  auto* compilation = new Compilation(program, options, boundaries, object);
+  auto* compilation = new Compilation(program, options, extras, object);
   lap("lowering");
   compilation->optimise();
   lap("LLVM optimisation");
@@ -145,8 +180,9 @@ Object build(const ad::Program& program, const Options& options,
 }  // namespace
 
 Object compile(const ad::Program& program, const Options& options,
-               std::span<const Boundary> boundaries, Stopwatch* stopwatch) {
-  return build(program, options, boundaries, stopwatch, [](Compilation& compilation) {
+               std::span<const Boundary> boundaries, Stopwatch* stopwatch,
+               std::span<const SourcePlace> places) {
+  return build(program, options, {boundaries, places}, stopwatch, [](Compilation& compilation) {
     return compilation.emit(llvm::CodeGenFileType::ObjectFile);
   });
 }
@@ -157,6 +193,16 @@ std::string listing(const ad::Program& program, const Options& options, Listing 
                                  : compilation.emit(llvm::CodeGenFileType::AssemblyFile);
   };
   return build(program, options, {}, nullptr, output).bytes;
+}
+
+Verdicts find_verdicts(const ad::Program& program, const Options& options) {
+  Remarks remarks;
+  Verdicts verdicts;
+  build(program, options, {.remarks = &remarks}, nullptr, [&](const Compilation& compilation) {
+    verdicts = remarks.verdicts(compilation.numbered);
+    return std::string();
+  });
+  return verdicts;
 }
 
 }  // namespace adjoin::jit

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "ad/pipeline.h"
@@ -54,12 +55,29 @@ struct Object {
   bool makes_private_shadows = false;  // or may call code that does
 };
 
-// Both throw ir::Error, and need a stack in proportion to how deeply the program nests.
+// What one of a program's locations stands for in the host's source. The line is 0 if unknown.
+struct SourcePlace {
+  ir::SourcePosition position;
+  std::string function;
+};
+
+// All throw ir::Error, and need a stack in proportion to how deeply the program nests.
+// Given a place for each location, the object has a table of lines, for debuggers and profilers.
 Object compile(const ad::Program& program, const Options& options,
-               std::span<const Boundary> boundaries = {}, Stopwatch* stopwatch = nullptr);
+               std::span<const Boundary> boundaries = {}, Stopwatch* stopwatch = nullptr,
+               std::span<const SourcePlace> places = {});
 
 // The code, after LLVM's passes, for people to read.
 enum class Listing : std::uint8_t { llvm, assembly };
 std::string listing(const ad::Program& program, const Options& options, Listing form);
+
+// What LLVM's vectoriser made of each loop that it looked at. Those are the innermost ones that
+// were not unrolled or removed first.
+struct Verdict {
+  int lanes = 0;  // 0 if it was not vectorised
+  std::string obstacle;
+};
+using Verdicts = std::unordered_map<const ir::Op*, Verdict>;
+Verdicts find_verdicts(const ad::Program& program, const Options& options);
 
 }  // namespace adjoin::jit

@@ -41,7 +41,7 @@ struct SiteInfo {
   // then of a tuple of the results. Of `make_zero`: a tuple of the operands, which the results
   // replace.
   ir::Type frame;
-  // Of `dynamic`: how many operands select the method.
+  // Of `dynamic`: how many operands select the method. Of `push` and `reserve`: the slot.
   std::size_t arity = 0;
 };
 

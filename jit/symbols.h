@@ -16,4 +16,7 @@ inline constexpr std::string_view foreign = "foreign.";  // a C function that th
 // declare, and neither rewrites it nor folds it with another libm's rounding.
 inline constexpr std::string_view math = "math.";
 
+// Of the object's own symbols for the functions of the program.
+inline constexpr std::string_view function = "fn.";
+
 }  // namespace adjoin::jit::symbols

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <exception>
 
+#include "jit/tools/tools.h"
 #include "runtime/native_stack.h"
 #include "runtime/progress.h"
 #include "runtime/routines.h"
@@ -13,7 +14,7 @@
 namespace adjoin::runtime {
 
 Cache::Cache(Session& session, const store::Settings& settings)
-    : directory(settings), session_(session), explains_(settings.explains) {}
+    : directory(settings), session_(session), settings_(settings) {}
 
 store::Origin Cache::origin() const {
   std::uint64_t bits = 0;
@@ -26,7 +27,9 @@ store::Origin Cache::origin() const {
 }
 
 std::shared_ptr<const Code> Cache::find(const Method& method, const Request& request, void* host) {
-  const Key key = key_of(method, request);
+  Key key = key_of(method, request);
+  // Only then does an object depend on positions.
+  if (wants_lines()) key = KeyBuilder().add(key).add(method.positions->key()).key();
   std::shared_ptr<const Code> code = find_linked(key, method);
   if (code) {
     ++memory_hits_;
@@ -67,7 +70,7 @@ std::shared_ptr<const Code> Cache::build(const Job& job) {
   const std::string story = entry->compiled ? "" : obtain(job, *entry, stopwatch);
   const std::shared_ptr<const Code> code = link(job, entry->compiled);
   stopwatch.lap("linking");
-  if (explains_ && !story.empty()) explain(story, stopwatch);
+  if (settings_.explains && !story.empty()) explain(story, stopwatch);
   lock.lock();
   return entry->linked[job.method.positions->key()] = code;
 }
@@ -84,7 +87,7 @@ std::string Cache::obtain(const Job& job, Entry& entry, jit::Stopwatch& stopwatc
     return "loaded " + subject + (bundled.bytes ? ", from a bundle" : ", from disk");
   }
   std::string reason = bundled.why_not.empty() ? stored.why_not : bundled.why_not;
-  if (reason.empty() && explains_) {
+  if (reason.empty() && settings_.explains) {
     const std::optional<store::Origin> other = directory.any_origin(job.key);
     reason = other && *other != here ? "its entry was made " + here.difference(*other)
                                      : "it has no entry";
@@ -92,7 +95,7 @@ std::string Cache::obtain(const Job& job, Entry& entry, jit::Stopwatch& stopwatc
   stopwatch.lap("searching");
   with_stack(stack_for_compiling, [&] {
     const SlowNotice notice(subject);
-    entry.compiled = std::make_shared<Compiled>(compile(job.method, job.request, stopwatch));
+    entry.compiled = std::make_shared<Compiled>(compile(job.method, job.request, wants_lines(), stopwatch));
   });
   ++compiled_;
   if (!directory.path().empty()) {
@@ -150,7 +153,17 @@ std::shared_ptr<const Code> Cache::link(const Job& job, std::shared_ptr<const Co
   const auto functions = [&](const std::string& name) { return session_.functions.at(name); };
   code->library =
       linker_.link(code->compiled->object, {&routines, code->site_table.data(), types, functions});
+  if (wants_lines()) show_to_tools(*code);
   return code;
+}
+
+void Cache::show_to_tools(Code& code) const {
+  const jit::Object& object = code.compiled->object;
+  const std::string placed = jit::placed_object(
+      object.bytes, object.exports.front(), reinterpret_cast<std::uintptr_t>(code.library.exports.front()));
+  if (settings_.shows_to_gdb) code.gdb_entry = jit::show_to_gdb(placed);
+  const std::string trouble = settings_.shows_to_perf ? jit::show_to_perf(placed) : "";
+  if (!trouble.empty()) settings_.warner.once("ADJOIN_PERF", "ADJOIN_PERF is on, but Adjoin " + trouble);
 }
 
 // Inline caches and tapes point to dynamic targets without owning them. But only code that is in

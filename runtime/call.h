@@ -127,8 +127,8 @@ class Call final : public jit::Context, public gc::Roots {
   Watch watch;
   std::optional<gc::Failure> failure;
 
-  // While a checkpointed loop runs, what its tape keeps alive is counted too: arrays, objects and
-  // checkpoints; and apart from those, the tapes of parallel loops.
+  // While a checkpointed loop runs, what its tape keeps alive is counted too: arrays and objects;
+  // and, as a total that only grows, the tapes of parallel loops and the needs of inner plans.
   int loops_running = 0;
   std::int64_t kept_bytes = 0;
   std::int64_t launched_bytes = 0;

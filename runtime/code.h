@@ -66,6 +66,7 @@ struct Code : std::enable_shared_from_this<Code> {
   std::deque<jit::Site> sites;
   std::vector<const jit::Site*> site_table;
   jit::Library library;
+  std::shared_ptr<void> gdb_entry;
   std::unique_ptr<const Blas> blas;  // if it has kernels
   bool is_dynamic_target = false;
 

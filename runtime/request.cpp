@@ -3,6 +3,7 @@
 #include "runtime/request.h"
 
 #include <array>
+#include <map>
 
 #include "runtime/interface.h"
 #include "runtime/sanitizer.h"
@@ -80,7 +81,28 @@ jit::Options jit_options(const Method& method, const Request& request) {
           .measures_tape = request.signature.measures_tape};
 }
 
-Compiled compile(const Method& method, const Request& request, jit::Stopwatch& stopwatch) {
+// Where the host gives lines of its own, those of the IR's text would only be in the way.
+std::vector<jit::SourcePlace> source_places(const Method& method, const ad::Program& program) {
+  std::map<int, const ir::Function*> functions;  // by their first stand-ins
+  for (const auto& fn : method.module.functions) {
+    functions[method.module.position(fn->location).line] = fn.get();
+  }
+  std::vector<jit::SourcePlace> places;
+  bool has_host_lines = false;
+  for (const ir::Location& location : program.module.locations) {
+    jit::SourcePlace& place = places.emplace_back((*method.positions)[location.position]);
+    const auto after = functions.upper_bound(location.position.line);
+    if (after != functions.begin()) place.function = std::prev(after)->second->name;
+    has_host_lines |= place.position.line > 0 && place.position.file != method.source_name;
+  }
+  for (jit::SourcePlace& place : places) {
+    if (has_host_lines && place.position.file == method.source_name) place.position = {};
+  }
+  return places;
+}
+
+Compiled compile(const Method& method, const Request& request, bool with_lines,
+                 jit::Stopwatch& stopwatch) {
   ad::Program program = prepare(method, request);
   std::vector<jit::Boundary> boundaries;
   if (!request.dynamic) {
@@ -91,8 +113,9 @@ Compiled compile(const Method& method, const Request& request, jit::Stopwatch& s
   }
   stopwatch.lap("passes");
   const jit::Options options = jit_options(method, request);
+  const auto places = with_lines ? source_places(method, program) : std::vector<jit::SourcePlace>();
   jit::Object object = method.positions->relocating(
-      [&] { return jit::compile(program, options, boundaries, &stopwatch); });
+      [&] { return jit::compile(program, options, boundaries, &stopwatch, places); });
   return {std::move(object), options, std::move(program.module.locations),
           std::move(program.writes)};
 }

@@ -28,6 +28,9 @@ std::string describe(const Method& method, const Request& request);
 // What the method's session makes of a request. Errors have their real positions.
 ad::Program prepare(const Method& method, const Request& request);
 jit::Options jit_options(const Method& method, const Request& request);
-Compiled compile(const Method& method, const Request& request, jit::Stopwatch& stopwatch);
+Compiled compile(const Method& method, const Request& request, bool with_lines,
+                 jit::Stopwatch& stopwatch);
+// For each of the program's locations.
+std::vector<jit::SourcePlace> source_places(const Method& method, const ad::Program& program);
 
 }  // namespace adjoin::runtime

@@ -105,10 +105,13 @@ int allocate(Context* context, const Site* site, const gc::TypeInfo* type,
       if (tapes_hold_much(call)) advise_checkpointing(failure);
       throw;
     }
-    if (call.loops_running == 0) return;
+    const bool is_measured = site->code->compiled->options.measures_tape;
+    if (call.loops_running == 0 && !is_measured) return;
     const gc::TypeInfo* array = type->is_array ? type : type->elements;
-    call.kept_bytes += std::int64_t{gc::cache_line} + type->object_size +
-                       (array != nullptr ? gc::dense_bytes(*array, shape) : 0);
+    const std::int64_t bytes =
+        type->object_size + (array != nullptr ? gc::dense_bytes(*array, shape) : 0);
+    if (is_measured) site->recorded += bytes;
+    if (call.loops_running > 0) call.kept_bytes += std::int64_t{gc::cache_line} + bytes;
   });
 }
 

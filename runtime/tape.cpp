@@ -49,7 +49,8 @@ void Tape::claim(const Thunk& pullback) {
   if (state_.compare_exchange_strong(found, State::claimed)) return;
   throw gc::Failure(ADJOIN_TAPE_SPENT,
                     found == State::spent
-                        ? "the tape has been pulled back already: retain it to use it again"
+                        ? "the tape has been pulled back already: retain it to use it again. A "
+                          "pullback that fails spends its tape even so: record another"
                         : "the tape is being pulled back by another call: wait for that to end");
 }
 

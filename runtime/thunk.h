@@ -20,6 +20,9 @@ class Thunk {
   const Code& code(ad::Sharing sharing, void* host) const;
   // Those that have been needed so far.
   [[nodiscard]] std::vector<const Code*> variants() const;
+  [[nodiscard]] const Code* variant_if_needed(ad::Sharing sharing) const {
+    return variants_[static_cast<std::size_t>(sharing)];
+  }
   [[nodiscard]] const ad::Signature& signature() const { return signature_; }
   // The same for both thunks of a split signature, and for any method with the same content.
   [[nodiscard]] const Key& key() const { return unshared_->key; }

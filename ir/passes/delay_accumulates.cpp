@@ -87,6 +87,7 @@ class Splitter {
 
   void add_later(const Op& op, Value* terms) {
     Op* loop = b_.make_for(loop_.low(), loop_.high());
+    loop->number = loop_.number;
     Builder inside = b_.in(loop->body());
     Values operands{op.operands.front()};
     for (Value* index : op.indices()) {

@@ -1,16 +1,19 @@
 #include "jit/lower/lower.h"
 
 #include "jit/lower/boundary.h"
+#include "jit/lower/lines.h"
 #include "jit/lower/operations.h"
 #include "jit/lower/regions.h"
 
 namespace adjoin::jit {
 
 Object lower(const ad::Program& program, const Options& options,
-             std::span<const Boundary> boundaries, llvm::Module& module) {
+             std::span<const Boundary> boundaries, llvm::Module& module, Lines* lines) {
   Object object;
   Unit unit(program.module, options, module, object);
+  unit.lines = lines;
   for (const auto& fn : program.module.functions) {
+    if (lines != nullptr) lines->start_function(unit.builder, *unit.function(fn->name), *fn);
     Emitter emitter(unit, *fn);
     check_stack_depth(emitter, *fn);
     RegionLowering(emitter, program.loops).lower(fn->body);
@@ -21,6 +24,7 @@ Object lower(const ad::Program& program, const Options& options,
     unit.export_function(unit.function(program.entry));
     if (!program.pullback.empty()) unit.export_function(unit.function(program.pullback));
   }
+  if (lines != nullptr) lines->finish();
   return object;
 }
 

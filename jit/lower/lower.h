@@ -11,8 +11,10 @@ class Module;
 
 namespace adjoin::jit {
 
-// Fills `module`, and gives all of its object but the bytes.
+class Lines;
+
+// Fills `module`, and gives all of its object but the bytes. `lines` may be null.
 Object lower(const ad::Program& program, const Options& options,
-             std::span<const Boundary> boundaries, llvm::Module& module);
+             std::span<const Boundary> boundaries, llvm::Module& module, Lines* lines);
 
 }  // namespace adjoin::jit

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "jit/lower/lines.h"
 #include "jit/lower/lockstep.h"
 #include "jit/lower/operations.h"
 #include "jit/lower/scalar.h"
@@ -15,6 +16,7 @@ using llvm::Value;
 void RegionLowering::lower(const ir::Region& region) {
   std::vector<std::function<void()>> releases;
   for (const ir::Op* op : region.ops) {
+    const Lines::At at(emitter_.unit.lines, builder_, *op);
     if (op->is(alloc) && op->has(ir::Flag::scoped)) {
       releases.push_back(allocate_in_scope(*op));
     } else {

@@ -35,6 +35,11 @@ Value* move_top(Emitter& emitter, const ir::Op& op, Value* stack, Value* bytes,
   emitter.rarely(builder.CreateICmpSLT(room, bytes), [&] {
     emitter.call_routine(up ? "grow" : "shrink", site_of(op), {stack, bytes});
   });
+  if (unit.options.measures_tape && (op.is(ir::Opcode::push) || op.is(ir::Opcode::reserve))) {
+    SiteInfo site = site_of(op);
+    site.arity = static_cast<std::size_t>(op.number);
+    unit.routine("recorded", builder.getVoidTy(), {unit.site(site), bytes});
+  }
   top = field(offsetof(gc::Cursor, top));
   Value* moved = builder.CreateInBoundsPtrAdd(top, up ? bytes : builder.CreateNeg(bytes));
   unit.store(moved, stack, unit.runtime_memory);

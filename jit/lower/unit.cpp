@@ -126,7 +126,7 @@ void Unit::declare(const ir::Function& fn) {
     }
     llvm::append_range(types, part_types(type));
   }
-  llvm::Function* function = add_function("fn." + fn.name, builder.getInt32Ty(), types);
+  llvm::Function* function = add_function(std::string(symbols::function) + fn.name, builder.getInt32Ty(), types);
   const llvm::ConstantRange possible(llvm::APInt(64, 0), llvm::APInt(64, ir::max_size + 1));
   for (const std::size_t k : sizes) {
     function->addParamAttr(

@@ -29,6 +29,8 @@ inline std::size_t stride(const ir::Type& array, std::int64_t axis) {
 
 inline constexpr std::int64_t word = 8;
 
+class Lines;
+
 class Unit {
  public:
   Unit(const ir::Module& from, const Options& with, llvm::Module& into, Object& described);
@@ -39,6 +41,7 @@ class Unit {
   llvm::Module& module;
   Object& object;
   llvm::IRBuilder<> builder;
+  Lines* lines = nullptr;  // if instructions are to have locations
 
   // Kinds of memory that neither the program's accesses nor each other's can touch.
   llvm::MDNode* runtime_memory = nullptr;  // the context, and stacks' cursors

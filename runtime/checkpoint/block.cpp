@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "ir/segment.h"
+#include "runtime/checkpoint/journal.h"
 
 namespace adjoin::runtime::checkpoint {
 namespace {
@@ -51,11 +52,12 @@ void Segment::give(const std::byte* frame, std::byte* to) const {
   std::memmove(to + results_at_, frame + state_at, state_size_);
 }
 
-std::int64_t Segment::stride(Block first, std::int64_t room) const {
+std::int64_t Segment::stride(const Call& call, Block first) const {
   const bool is_short = site.info->text.front() == ir::role::short_steps;
   std::int64_t most = is_short ? most_short_steps : most_long_steps;
   if (first.left > 0) most = std::min<std::int64_t>(most, std::llround(std::sqrt(first.left)));
-  return std::clamp<std::int64_t>(std::min(block_bytes, room / 16) / first.bytes, 1, most);
+  const std::int64_t bytes = std::min(block_bytes, part_of_budget(call, 64));
+  return std::clamp<std::int64_t>(bytes / first.bytes, 1, most);
 }
 
 std::int64_t room_in(const Call& call) {
@@ -63,14 +65,29 @@ std::int64_t room_in(const Call& call) {
   return budget != nullptr ? budget->limit - budget->used - call.kept_bytes : gc::max_bytes;
 }
 
+std::int64_t make_room(const Call& call, std::int64_t wanted) {
+  gc::Budget* budget = call.recording->meter.budget.get();
+  if (budget != nullptr && room_in(call) < wanted) budget->reclaim();
+  return room_in(call);
+}
+
+std::int64_t part_of_budget(const Call& call, std::int64_t parts) {
+  const gc::Budget* budget = call.recording->meter.budget.get();
+  return (budget != nullptr ? budget->limit : gc::max_bytes) / parts;
+}
+
 void over_budget(const Call& call, std::int64_t short_by, std::int64_t state, std::int64_t step) {
+  if (!call.recording->meter.budget) return;
+  for (const Stretch* stretch = call.stretch; stretch != nullptr; stretch = stretch->outer) {
+    if (stretch->replays) return;
+  }
   const std::int64_t limit = call.recording->meter.budget->limit;
   throw gc::Failure(ADJOIN_OUT_OF_MEMORY,
                     "the tape budget of " + gc::bytes_text(limit) +
                         " is too small for this loop, which needs " +
                         gc::bytes_text(limit + short_by) + ": one copy of its state takes " +
                         gc::bytes_text(state) + ", and one step records " + gc::bytes_text(step) +
-                        ". Raise tape_budget, to many times that if the loop is long");
+                        ". Raise tape_budget to that, or for speed to many times more");
 }
 
 }  // namespace adjoin::runtime::checkpoint

@@ -28,8 +28,10 @@ class Segment {
   // Makes the state in `frame` the results in `to`.
   void give(const std::byte* frame, std::byte* to) const;
 
-  // How many iterations make a block. The first block has one, and these are its figures.
-  [[nodiscard]] std::int64_t stride(Block first, std::int64_t room) const;
+  // How many iterations make a block. The first block has one, and these are its figures. It does
+  // not depend on the room that is left, so a replay of an outer loop cuts this one up as before.
+  [[nodiscard]] std::int64_t stride(const Call& call, Block first) const;
+  [[nodiscard]] bool is_automatic() const { return site.info->flags.has(ir::Flag::automatic); }
 
   const jit::Site& site;
 
@@ -42,8 +44,16 @@ class Segment {
 // What is left of the call's budget; without one, more than any machine has.
 std::int64_t room_in(const Call& call);
 
-// Throws the error for a budget that is `short_by` too small, or a little less.
-[[noreturn]] void over_budget(const Call& call, std::int64_t short_by, std::int64_t state,
-                              std::int64_t step);
+// The same, but if that is less than `wanted`, earlier loops first give up what they can.
+std::int64_t make_room(const Call& call, std::int64_t wanted);
+// A share of the call's whole budget.
+std::int64_t part_of_budget(const Call& call, std::int64_t parts);
+
+// The length to allow for in a loop that has run that many blocks, and cannot tell when it ends.
+inline std::int64_t guess_length(std::int64_t blocks) { return (blocks + 1000) * 1000; }
+
+// Throws the error for a budget that is `short_by` too small, or a little less. A replay is let
+// through, since its first run was.
+void over_budget(const Call& call, std::int64_t short_by, std::int64_t state, std::int64_t step);
 
 }  // namespace adjoin::runtime::checkpoint

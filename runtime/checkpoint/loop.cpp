@@ -42,10 +42,11 @@ class ForwardLoop {
   void run() {
     tape_.settle();
     note_.kept_before = call_.kept_bytes;
-    if (segment_.site.info->flags.has(ir::Flag::automatic)) {
+    make_room(call_, part_of_budget(call_, 4));
+    if (segment_.is_automatic()) {
       tape_while_it_fits();
     } else {
-      adopt(std::make_unique<Plan>(call_, segment_, frame_));
+      adopt(std::make_unique<Plan>(call_, segment_, frame_, 0));
     }
     note_.plan != nullptr ? note_.plan->run(call_, frame_) : segment_.give(frame_, frame_);
     gc::store(tape_.numbers.push(sizeof note_), note_);
@@ -66,23 +67,26 @@ class ForwardLoop {
     for (;;) {
       const Segment::Block block = segment_.advance(call_, frame_, tape_, stride);
       const std::int64_t step = std::max<std::int64_t>(block.bytes / stride, 1);
-      const bool is_typical = ++note_.taped_blocks > 1 || segment_.stride(block, room_before) == 1;
-      if (note_.taped_blocks == 1) stride = segment_.stride(block, room_before);
-      const std::int64_t room = room_in(call_);
+      if (++note_.taped_blocks == 1) stride = segment_.stride(call_, block);
+      const bool is_typical = note_.taped_blocks > 1 || stride == 1;
+      std::int64_t room = make_room(call_, 0);
       const std::int64_t rest =
           block.left < 0 || block.left > gc::max_bytes / step ? gc::max_bytes : block.left * step;
       const bool is_tight =
           block.left < 0 ? room < room_before - (room_before / 4) : is_typical && rest > room / 2;
       if (state == 0 && (room < 0 || (block.left != 0 && is_tight))) {
-        auto plan = std::make_unique<Plan>(call_, segment_, frame_);
+        auto plan = std::make_unique<Plan>(call_, segment_, frame_, stride);
         state = plan->least_bytes();
+        room = make_room(call_, state + block.bytes);
         if (block.left != 0 && state + block.bytes <= std::min(room, rest)) {
           return adopt(std::move(plan));
         }
       }
       if (room < 0) {
+        const std::int64_t blocks = block.left < 0 ? guess_length(0) : (block.left / stride) + 1;
         // With a larger budget the taped start is longer too.
-        const std::int64_t planned = ((state + (3 * block.bytes)) * 4 / 3) - room_before;
+        const std::int64_t planned =
+            ((least_memory(blocks, {state, block.bytes}) + (2 * block.bytes)) * 3 / 2) - room_before;
         over_budget(call_, std::max<std::int64_t>(std::min(planned, rest - room), 1), state, step);
       }
       if (block.left == 0) return;

@@ -28,14 +28,32 @@ class Plan::Running {
   Stretch stretch_;
 };
 
-Plan::Plan(Call& call, const Segment& segment, const std::byte* frame)
+Plan::Plan(Call& call, const Segment& segment, const std::byte* frame, std::int64_t stride)
     : segment_(segment),
       calls_out_(segment.site.info->flags.has(ir::Flag::host)),
       state_(call, segment.site, frame),
-      room_(room_in(call)),
+      budget_(call.tape_meter().budget),
       kept_before_(call.kept_bytes),
+      first_(std::max<std::int64_t>(stride, 1)),
+      stride_(stride),
       on_entry_(state_.adjoints(call)) {
   save(call, 0);
+}
+
+Plan::~Plan() {
+  if (!budget_) return;
+  budget_->withdraw(*this);
+  budget_->used -= charged_;
+}
+
+void Plan::charge() {
+  const std::int64_t change = held() - charged_;
+  charged_ += change;
+  if (budget_ && change != 0) budget_->used += change;
+}
+
+void Plan::shed() {
+  while (checkpoints_.size() > 1) drop(checkpoints_.size() - 1);
 }
 
 std::int64_t Plan::held() const {
@@ -43,9 +61,10 @@ std::int64_t Plan::held() const {
 }
 
 // More than is ample would only be slower, since less of it would stay in the CPU's caches.
-std::int64_t Plan::spare(std::int64_t blocks) const {
+// The plan's own tape must be empty.
+std::int64_t Plan::spare(const Call& call, std::int64_t blocks) const {
   const std::int64_t ample = ample_memory(blocks, costs_) + costs_.state - checkpoint_bytes_;
-  return std::min(room_ - held(), ample);
+  return std::min(room_in(call), ample);
 }
 
 void Plan::save(const Call& call, std::int64_t block) {
@@ -54,43 +73,57 @@ void Plan::save(const Call& call, std::int64_t block) {
   checkpoint_bytes_ += bytes;
   costs_.state = std::max(costs_.state, bytes);
   if (calls_out_ && block > 0 && block == blocks_) digests_[block] = state_.digest(call);
+  if (block > 0) charge();  // The first is charged only if the plan is run.
 }
 
 void Plan::drop(std::size_t k) {
   checkpoint_bytes_ -= checkpoints_[k].image->bytes();
   checkpoints_.erase(checkpoints_.begin() + static_cast<std::ptrdiff_t>(k));
+  charge();
 }
 
 Segment::Block Plan::run_block(Call& call, std::int64_t block, bool replays) {
   const Running running(*this, call, replays);
-  return segment_.advance(call, state_.frame(), *tape_, block == 0 ? 1 : stride_);
+  return segment_.advance(call, state_.frame(), *tape_, iterations_in(block));
 }
 
 void Plan::discard_tape(Call& call) {
   tape_->clear();
   for (const std::int64_t id : launches_) call.team->log.erase(id);
   launches_.clear();
-  call.kept_bytes = kept_before_ + held();
+  call.kept_bytes = kept_before_;
+  charge();
 }
 
-// A block of several iterations that turns out too large is let through, since the loop has moved
-// on.
-void Plan::check_room(const Call& call, Segment::Block last) const {
-  const std::int64_t step = blocks_ == 1 ? last.bytes : last.bytes / stride_;
-  const std::int64_t state = checkpoints_.front().image->bytes() + state_.overwritten_bytes();
-  const std::int64_t needed = state + journal_.bytes() + step;
-  if (needed > room_) over_budget(call, needed - room_, state, step);
+// `blocks` is the length of the loop, as far as it is known.
+void Plan::check_room(const Call& call, Segment::Block last, std::int64_t blocks) const {
+  // No loop is long enough to need this many checkpoints.
+  if (room_in(call) - last.bytes >= 16 * costs_.state) return;
+  const Costs costs{checkpoints_.front().image->bytes(), last.bytes};
+  const std::int64_t wanted = least_memory(blocks, costs) - checkpoint_bytes_;
+  const std::int64_t room = make_room(call, wanted);
+  if (room >= wanted) return;
+  const std::int64_t length = last.left < 0 ? guess_length(blocks) : blocks;
+  const std::int64_t needed = least_memory(length, costs) - checkpoint_bytes_;
+  // With a larger budget, blocks are longer, and so is the start that is taped without a plan.
+  const std::int64_t short_by = (needed - room) * (segment_.is_automatic() ? 12 : 9) / 8;
+  over_budget(call, short_by, costs.state + state_.overwritten_bytes(),
+              last.bytes / iterations_in(blocks_ - 1));
 }
 
+// Half of the room is left for the code that follows the loop. The reverse sweep has it all.
 void Plan::save_by_count(const Call& call, std::int64_t blocks) {
   const auto gap_from = [&](std::int64_t start) {
-    const Step step = next_step(blocks - start, spare(blocks), costs_);
+    const Step step = next_step(blocks - start, spare(call, blocks), costs_);
     return step.saves ? step.advance : blocks;
   };
   // The first block is short, so it takes two to know the costs.
   if (blocks_ <= 2) gap_ = gap_from(checkpoints_.back().block);
   if (blocks_ - checkpoints_.back().block < gap_) return;
-  if (spare(blocks) >= costs_.state + costs_.block) save(call, blocks_);
+  if (spare(call, blocks) >= costs_.state + costs_.block &&
+      room_in(call) - costs_.state >= checkpoint_bytes_ + costs_.state) {
+    save(call, blocks_);
+  }
   gap_ = gap_from(blocks_);
 }
 
@@ -98,7 +131,7 @@ void Plan::save_by_count(const Call& call, std::int64_t blocks) {
 // memory. The other half is for the binomial schedule within each gap.
 void Plan::save_by_doubling(const Call& call) {
   while (blocks_ % gap_ == 0) {
-    const std::int64_t after = spare(blocks_) - costs_.state;
+    const std::int64_t after = spare(call, blocks_) - costs_.state;
     if (after >= std::max(checkpoint_bytes_, costs_.block)) return save(call, blocks_);
     gap_ *= 2;
     for (std::size_t k = checkpoints_.size(); k-- > 1;) {
@@ -114,22 +147,25 @@ void Plan::run(Call& call, std::byte* frame) {
   for (;;) {
     const Segment::Block block = run_block(call, blocks_++, false);
     discard_tape(call);
-    if (blocks_ == 1) stride_ = segment_.stride(block, room_);
+    if (stride_ == 0) stride_ = segment_.stride(call, block);
     costs_.block = std::max(costs_.block, block.bytes);
-    check_room(call, block);
+    const bool is_typical = blocks_ > 1 || stride_ == first_;
+    const std::int64_t blocks = blocks_ + (block.left > 0 ? ((block.left - 1) / stride_) + 1 : 0);
+    check_room(call, block, blocks);
     if (block.left == 0) break;
     if (block.left < 0) {
       save_by_doubling(call);
-    } else if (blocks_ > 1 || stride_ == 1) {
-      save_by_count(call, blocks_ + ((block.left - 1) / stride_) + 1);
+    } else if (is_typical) {
+      save_by_count(call, blocks);
     }
   }
   tape_.reset();
-  call.kept_bytes = kept_before_ + held();
+  call.launched_bytes += held() + costs_.block;
   if (calls_out_) digests_[blocks_] = state_.digest(call);
   on_exit_ = state_.adjoints(call);
   segment_.give(state_.frame(), frame);
   state_.forget();
+  if (budget_ && checkpoints_.size() > 1) budget_->offer(*this);
 }
 
 void Plan::check_replay(const Call& call, std::int64_t block) const {
@@ -143,22 +179,23 @@ std::int64_t Plan::replay_to_last_leaf(Call& call, std::int64_t end) {
   journal_.position = checkpoints_.back().position;
   std::int64_t at = checkpoints_.back().block;
   for (;;) {
-    const Step step = next_step(end - at, spare(blocks_), costs_);
+    const Step step = next_step(end - at, spare(call, blocks_), costs_);
     for (const std::int64_t stop = at + step.advance; at < stop; ++at) {
-      discard_tape(call);
       run_block(call, at, true);
+      discard_tape(call);
     }
-    if (!step.saves || next_step(end - at, spare(blocks_), costs_).advance == 0) return at;
+    if (!step.saves || next_step(end - at, spare(call, blocks_), costs_).advance == 0) return at;
     save(call, at);
   }
 }
 
 void Plan::reverse(Call& call, const Segment& pullback, std::byte* frame) {
   tape_.emplace(call.session.pool, call.tape_meter());
+  if (budget_) budget_->withdraw(*this);
+  discard_tape(call);
   later_ = on_exit_;
   for (std::int64_t end = blocks_; end > 0;) {
     const std::int64_t start = replay_to_last_leaf(call, end);
-    discard_tape(call);
     earlier_ = state_.adjoints(call);
     for (std::int64_t block = start; block < end; ++block) run_block(call, block, true);
     check_replay(call, end);

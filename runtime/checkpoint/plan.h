@@ -18,10 +18,13 @@
 namespace adjoin::runtime::checkpoint {
 
 // Its methods throw gc::Failure, or Stopped.
-class Plan final : public gc::Attachment {
+// NOLINTNEXTLINE(misc-multiple-inheritance)
+class Plan final : public gc::Attachment, public gc::Dispensable {
  public:
   // Takes the first checkpoint, of the state in `frame`. It does not let the collector run.
-  Plan(Call& call, const Segment& segment, const std::byte* frame);
+  // `stride` is 0 if no block has run yet.
+  Plan(Call& call, const Segment& segment, const std::byte* frame, std::int64_t stride);
+  ~Plan() override;
 
   // What it needs besides the tape of one block.
   [[nodiscard]] std::int64_t least_bytes() const {
@@ -34,6 +37,8 @@ class Plan final : public gc::Attachment {
   void reverse(Call& call, const Segment& pullback, std::byte* frame);
 
   void trace(gc::Tracer& tracer) override;
+  // Drops all checkpoints but the first, which costs the reverse sweep one more run of the loop.
+  void shed() override;
 
  private:
   struct Checkpoint {
@@ -44,12 +49,16 @@ class Plan final : public gc::Attachment {
   class Running;
 
   [[nodiscard]] std::int64_t held() const;
-  [[nodiscard]] std::int64_t spare(std::int64_t blocks) const;
+  void charge();
+  [[nodiscard]] std::int64_t spare(const Call& call, std::int64_t blocks) const;
+  [[nodiscard]] std::int64_t iterations_in(std::int64_t block) const {
+    return block == 0 ? first_ : stride_;
+  }
   void save(const Call& call, std::int64_t block);
   void drop(std::size_t k);
   Segment::Block run_block(Call& call, std::int64_t block, bool replays);
   void discard_tape(Call& call);
-  void check_room(const Call& call, Segment::Block last) const;
+  void check_room(const Call& call, Segment::Block last, std::int64_t blocks) const;
   void save_by_count(const Call& call, std::int64_t blocks);
   void save_by_doubling(const Call& call);
   void check_replay(const Call& call, std::int64_t block) const;
@@ -63,10 +72,12 @@ class Plan final : public gc::Attachment {
   Journal journal_;
   std::map<std::int64_t, Key> digests_;  // of the first run's states, if it calls out
 
-  std::int64_t room_ = 0;         // of the budget, at the start
+  std::shared_ptr<gc::Budget> budget_;  // null if there is none
+  std::int64_t charged_ = 0;            // to that
   std::int64_t kept_before_ = 0;  // Call::kept_bytes, at the start
   Costs costs_;                   // the greatest so far
-  std::int64_t stride_ = 1;
+  std::int64_t first_;  // the iterations in the first block
+  std::int64_t stride_;
   std::int64_t blocks_ = 0;
   std::int64_t gap_ = 1;  // from the last checkpoint to the next, in the first run
 

@@ -8,6 +8,7 @@ namespace {
 
 // Past this many repetitions the leaf is short, and shortening it more frees little.
 constexpr int most_repetitions_tried = 32;
+constexpr int most_repetitions = 100;
 constexpr double beyond_any_count = 4e18;
 
 // C(checkpoints + repetitions, repetitions)
@@ -50,6 +51,17 @@ Step next_step(std::int64_t blocks, std::int64_t memory, Costs costs) {
   }
   const std::int64_t advance = first_run(leaves, spare + 1) * leaf;
   return {advance, spare > 0};
+}
+
+std::int64_t least_memory(std::int64_t blocks, Costs costs) {
+  double least = beyond_any_count;
+  double leaf = HUGE_VAL;
+  for (std::int64_t checkpoints = 1; leaf > 1; ++checkpoints) {
+    leaf = std::ceil(static_cast<double>(blocks) / reach(checkpoints, most_repetitions));
+    least = std::min(least, static_cast<double>(checkpoints * costs.state) +
+                                (leaf * static_cast<double>(costs.block)));
+  }
+  return std::llround(least);
 }
 
 std::int64_t ample_memory(std::int64_t blocks, Costs costs) {

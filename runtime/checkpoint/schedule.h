@@ -25,6 +25,9 @@ struct Step {
 // left for more checkpoints and the tape.
 Step next_step(std::int64_t blocks, std::int64_t memory, Costs costs);
 
+// Less memory than this would mean running some block over a hundred times: a hang, in effect.
+std::int64_t least_memory(std::int64_t blocks, Costs costs);
+
 // Memory with which each block is replayed just once. It grows as the square root of `blocks`.
 std::int64_t ample_memory(std::int64_t blocks, Costs costs);
 

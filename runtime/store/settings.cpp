@@ -66,7 +66,9 @@ Settings::Settings(const adjoin_session_options& options)
       directory(options.cache_directory != nullptr ? options.cache_directory
                                                    : directory_from_environment(warner)),
       limit(options.cache_limit != 0 ? options.cache_limit : limit_from_environment(warner)),
-      explains(is_on("ADJOIN_EXPLAIN", false, warner)) {
+      explains(is_on("ADJOIN_EXPLAIN", false, warner)),
+      shows_to_gdb(is_on("ADJOIN_GDB", false, warner)),
+      shows_to_perf(is_on("ADJOIN_PERF", false, warner)) {
   // The host may change its working directory later.
   std::error_code ignored;
   if (!directory.empty()) directory = std::filesystem::absolute(directory, ignored);

@@ -24,6 +24,8 @@ struct Settings {
   std::string directory;  // absolute, or empty if there is no disk cache
   std::uint64_t limit;    // in bytes
   bool explains;          // whether to say where each thunk's code came from
+  bool shows_to_gdb;
+  bool shows_to_perf;
 };
 
 // Writes one line to the standard error.

@@ -11,6 +11,7 @@
 #include <limits>
 #include <stdexcept>
 
+#include "ir/clone.h"
 #include "tests/property/engine.h"
 #include "tests/property/oracle.h"
 #include "tests/support/modules.h"
@@ -37,7 +38,7 @@ Activity activity_of(const ir::Module& module, const ir::Type& type, Mode mode) 
 
 class Experiment {
  public:
-  Experiment(const Program& program, const ir::Module& module, const Trial& trial)
+  Experiment(const Program& program, const ir::Module& module, const Trial& trial, std::uint64_t budget)
       : program_(program),
         module_(module),
         trial_(trial),
@@ -49,6 +50,7 @@ class Experiment {
       expected_.push_back(run_oracle(program, module, k));
     }
     choose_signature();
+    signature_.tape_budget = budget;
     const bool shares = std::ranges::any_of(
         program.parameters, [](const Parameter& one) { return one.same_as.has_value(); });
     const ad::Options options{shares || trial.cautious ? ad::Sharing::possible : ad::Sharing::none,
@@ -310,6 +312,40 @@ class Experiment {
   std::vector<std::size_t> result_starts_;  // of each result's leaves in World::active
 };
 
+ir::Module with_marked_loops(const ir::Module& module, std::uint64_t seed) {
+  ir::Module marked = clone_module(module);
+  Random random(seed);
+  for (const auto& fn : marked.functions) {
+    walk(fn->body, [&](ir::Op& op) {
+      if (!is_loop(op.code) || !random.percent(80)) return;
+      op.body().ops.insert(op.body().ops.begin(), fn->make_op(ir::Opcode::checkpoint, op.location));
+    });
+  }
+  return marked;
+}
+
+std::string fault_with_budget(const Program& program, const ir::Module& module, const Trial& trial,
+                              std::uint64_t budget) {
+  try {
+    Experiment(program, module, trial, budget).run();
+  } catch (const ir::Error& error) {
+    return "error: " + describe(error);
+  } catch (const std::exception& error) {
+    return error.what();
+  }
+  return "";
+}
+
+// What an error says that the budget should be, or 0.
+std::uint64_t budget_asked_for(std::string fault) {
+  std::erase(fault, ',');
+  for (const std::string words : {"this loop which needs ", "the tape needs at least "}) {
+    const std::size_t at = fault.find(words);
+    if (at != std::string::npos) return std::stoull(fault.substr(at + words.size()));
+  }
+  return 0;
+}
+
 }  // namespace
 
 std::string Trial::text() const {
@@ -317,18 +353,19 @@ std::string Trial::text() const {
   return modes[static_cast<std::size_t>(mode)] +
          std::string(is_native ? ", native" : ", interpreted") + (optimise ? "" : ", unoptimised") +
          (promises ? ", with promises" : "") + (cautious ? ", cautious" : "") +
-         (objects_move ? ", moving" : "") + (width > 1 ? ", in a batch" : "");
+         (objects_move ? ", moving" : "") + (width > 1 ? ", in a batch" : "") +
+         (marks_loops ? ", checkpointed" : "") + (is_short_of_room ? ", short of room" : "");
 }
 
 std::string fault_in(const Program& program, const ir::Module& module, const Trial& trial) {
-  try {
-    Experiment(program, module, trial).run();
-  } catch (const ir::Error& error) {
-    return "error: " + describe(error);
-  } catch (const std::exception& error) {
-    return error.what();
+  std::optional<ir::Module> marked;
+  if (trial.marks_loops) marked = with_marked_loops(module, program.seed);
+  for (std::uint64_t budget = trial.is_short_of_room ? 1 : 0;;) {
+    const std::string fault = fault_with_budget(program, marked ? *marked : module, trial, budget);
+    const std::uint64_t asked = budget_asked_for(fault);
+    if (asked <= budget) return fault;
+    budget = std::max(asked, budget + (budget / 4));
   }
-  return "";
 }
 
 }  // namespace adjoin::testing

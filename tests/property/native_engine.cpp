@@ -8,6 +8,7 @@
 #include "ir/text/print.h"
 #include "tests/property/engine.h"
 #include "tests/property/mirror.h"
+#include "tests/runtime/scratch.h"
 
 namespace adjoin::testing {
 namespace {
@@ -112,6 +113,9 @@ class NativeEngine final : public Engine {
         return 0;
       };
     adjoin_session_options options{.size = sizeof(adjoin_session_options), .hooks = &hooks};
+    // The same code is tried with one budget after another.
+    static const Scratch cache;
+    if (setting_.signature.tape_budget != 0) options.cache_directory = cache.path.c_str();
     memory_->configure(options, hooks);
     adjoin_session* session = nullptr;
     adjoin_error* error = nullptr;
@@ -152,7 +156,8 @@ class NativeEngine final : public Engine {
         .results = results.data(),
         .result_count = results.size(),
         .unmodified = unmodified.empty() ? nullptr : unmodified.data(),
-        .width = wanted.width};
+        .width = wanted.width,
+        .tape_budget = wanted.tape_budget};
     adjoin_thunk* thunk = nullptr;
     adjoin_error* error = nullptr;
     require_ok(adjoin_thunk_create(&method, &signature, &thunk, &error), error);

@@ -78,10 +78,35 @@ std::vector<Trial> second_order_trials(std::uint64_t seed) {
   return seed % 5 == 4 ? batch_trials(seed) : higher_trials(seed);
 }
 
-// Of what batches and inner derivatives say that they cannot do.
+// Only machine code takes checkpoints. The interpreter sees that each pass leaves valid IR.
+std::vector<Trial> checkpointed_trials(std::uint64_t seed) {
+  Trial trial{.mode = seed % 2 == 0 ? Mode::reverse : Mode::split,
+              .promises = seed / 2 % 3 == 0,
+              .cautious = seed % 7 == 0,
+              .objects_move = seed / 2 % 2 == 0,
+              .width = seed % 11 == 3 ? 2U : 1U,
+              .marks_loops = seed % 9 != 8,
+              .is_short_of_room = seed % 5 != 0};
+  std::vector<Trial> trials{trial};
+  trial.is_native = true;
+  trials.push_back(trial);
+  return trials;
+}
+
+// Forward mode over a gradient that takes checkpoints, as in a product with a Hessian.
+std::vector<Trial> checkpointed_second_order_trials(std::uint64_t seed) {
+  std::vector<Trial> trials = checkpointed_trials(seed);
+  for (Trial& trial : trials) {
+    if (seed % 4 != 1) trial.mode = Mode::forward;
+  }
+  return trials;
+}
+
+// Of what batches, checkpoints and inner derivatives say that they cannot do.
 bool is_refusal(const std::string& fault) {
   const auto says = [&](const char* words) { return fault.find(words) != std::string::npos; };
-  return says("batch of derivatives through a dynamic call") || says("in an inner gradient");
+  return says("batch of derivatives through a dynamic call") || says("in an inner gradient") ||
+         (says("cannot checkpoint this loop") && !says("did not repeat"));
 }
 
 std::string describe_arguments(const Program& program) {
@@ -186,6 +211,17 @@ TEST_CASE("every mode agrees with dual numbers on the derivatives of random prog
   check_programs(Dialect::kernels, 20, second_order_trials, true);
   check_programs(Dialect::arrays, 12, second_order_trials, true);
   check_programs(Dialect::objects, 12, second_order_trials, true);
+}
+
+TEST_CASE("checkpointed loops agree with dual numbers on random programs") {
+  check_programs(Dialect::kernels, 24, checkpointed_trials);
+  check_programs(Dialect::arrays, 24, checkpointed_trials);
+  check_programs(Dialect::objects, 16, checkpointed_trials);
+}
+
+TEST_CASE("checkpointed loops agree with dual numbers on the derivatives of random programs") {
+  check_programs(Dialect::kernels, 8, checkpointed_second_order_trials, true);
+  check_programs(Dialect::arrays, 8, checkpointed_second_order_trials, true);
 }
 
 // In these, a parameter is active unless its name starts with `const`. Integers and sizes are 3.
