@@ -27,9 +27,9 @@ std::string place_of(const adjoin_location& location) {
 
 adjoin_signature to_c(const Signature& signature) {
   const bool disposes = signature.mode == ADJOIN_REVERSE && signature.disposable_shadows;
-  const unsigned flags =
-      (signature.strict ? ADJOIN_STRICT : 0) | (disposes ? ADJOIN_DISPOSABLE_SHADOWS : 0) |
- (signature.measures_tape ? ADJOIN_MEASURE_TAPE : 0);
+  const unsigned flags = (signature.strict ? ADJOIN_STRICT : 0) |
+                         (disposes ? ADJOIN_DISPOSABLE_SHADOWS : 0) |
+                         (signature.measures_tape ? ADJOIN_MEASURE_TAPE : 0);
   return {.size = sizeof(adjoin_signature),
           .mode = signature.mode,
           .flags = flags,

@@ -75,7 +75,8 @@ class Parser {
   void read_option(const std::string& word) {
     const std::string name = word.substr(0, word.find('='));
     if (word == "--strict") {
-      allow(name, {Command::run, Command::grad, Command::explain, Command::emit, Command::precompile});
+      allow(name,
+            {Command::run, Command::grad, Command::explain, Command::emit, Command::precompile});
       options_.strict = true;
     } else if (name == "--function" || name == "-f") {
       const std::string function = value_of(word);

@@ -11,7 +11,17 @@
 
 namespace adjoin::cli {
 
-enum class Command : std::uint8_t { help, version, check, run, grad, explain, emit, precompile, cache };
+enum class Command : std::uint8_t {
+  help,
+  version,
+  check,
+  run,
+  grad,
+  explain,
+  emit,
+  precompile,
+  cache
+};
 enum class CacheAction : std::uint8_t { list, size, verify, clear };
 
 struct Options {

@@ -95,7 +95,8 @@ std::string Cache::obtain(const Job& job, Entry& entry, jit::Stopwatch& stopwatc
   stopwatch.lap("searching");
   with_stack(stack_for_compiling, [&] {
     const SlowNotice notice(subject);
-    entry.compiled = std::make_shared<Compiled>(compile(job.method, job.request, wants_lines(), stopwatch));
+    entry.compiled =
+        std::make_shared<Compiled>(compile(job.method, job.request, wants_lines(), stopwatch));
   });
   ++compiled_;
   if (!directory.path().empty()) {
@@ -159,11 +160,13 @@ std::shared_ptr<const Code> Cache::link(const Job& job, std::shared_ptr<const Co
 
 void Cache::show_to_tools(Code& code) const {
   const jit::Object& object = code.compiled->object;
-  const std::string placed = jit::placed_object(
-      object.bytes, object.exports.front(), reinterpret_cast<std::uintptr_t>(code.library.exports.front()));
+  const std::string placed =
+      jit::placed_object(object.bytes, object.exports.front(),
+                         reinterpret_cast<std::uintptr_t>(code.library.exports.front()));
   if (settings_.shows_to_gdb) code.gdb_entry = jit::show_to_gdb(placed);
   const std::string trouble = settings_.shows_to_perf ? jit::show_to_perf(placed) : "";
-  if (!trouble.empty()) settings_.warner.once("ADJOIN_PERF", "ADJOIN_PERF is on, but Adjoin " + trouble);
+  if (!trouble.empty())
+    settings_.warner.once("ADJOIN_PERF", "ADJOIN_PERF is on, but Adjoin " + trouble);
 }
 
 // Inline caches and tapes point to dynamic targets without owning them. But only code that is in

@@ -53,7 +53,9 @@ class Cache {
   // Gives the entry its compiled code, and says where that came from.
   std::string obtain(const Job& job, Entry& entry, jit::Stopwatch& stopwatch);
   std::shared_ptr<const Code> link(const Job& job, std::shared_ptr<const Compiled> compiled);
-  [[nodiscard]] bool wants_lines() const { return settings_.shows_to_gdb || settings_.shows_to_perf; }
+  [[nodiscard]] bool wants_lines() const {
+    return settings_.shows_to_gdb || settings_.shows_to_perf;
+  }
   void show_to_tools(Code& code) const;
 
   Session& session_;

@@ -54,8 +54,8 @@ llvm::DISubprogram* Lines::add_subprogram(const std::string& name,
 
 void Lines::start_function(llvm::IRBuilder<>& builder, llvm::Function& function,
                            const ir::Function& fn) {
-  current_ =
-      add_subprogram(fn.name, places_.empty() ? ir::SourcePosition() : places_[fn.location].position);
+  current_ = add_subprogram(fn.name,
+                            places_.empty() ? ir::SourcePosition() : places_[fn.location].position);
   function.setSubprogram(current_);
   builder.SetCurrentDebugLocation(
       llvm::DILocation::get(module_.getContext(), current_->getLine(), 0, current_));

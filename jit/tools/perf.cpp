@@ -120,7 +120,8 @@ std::string show_to_perf(const std::string& placed) {
     const std::uint64_t address = llvm::cantFail(symbol.getAddress());
     const std::uint64_t size = symbol.getSize();
     names += llvm::utohexstr(address) + " " + llvm::utohexstr(size) + " " + name + "\n";
-    records += line_record(*dwarf, {address, llvm::cantFail(symbol.getSection())->getIndex()}, size);
+    records +=
+        line_record(*dwarf, {address, llvm::cantFail(symbol.getSection())->getIndex()}, size);
     const auto* code = reinterpret_cast<const char*>(address);  // NOLINT(*-int-to-ptr)
     records += jitdump_record(code_load, packed(pid, pid, address, address, size, ++functions) +
                                              name + '\0' + std::string(code, size));

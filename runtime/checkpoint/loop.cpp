@@ -86,7 +86,8 @@ class ForwardLoop {
         const std::int64_t blocks = block.left < 0 ? guess_length(0) : (block.left / stride) + 1;
         // With a larger budget the taped start is longer too.
         const std::int64_t planned =
-            ((least_memory(blocks, {state, block.bytes}) + (2 * block.bytes)) * 3 / 2) - room_before;
+            ((least_memory(blocks, {state, block.bytes}) + (2 * block.bytes)) * 3 / 2) -
+            room_before;
         over_budget(call_, std::max<std::int64_t>(std::min(planned, rest - room), 1), state, step);
       }
       if (block.left == 0) return;

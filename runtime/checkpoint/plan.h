@@ -74,9 +74,9 @@ class Plan final : public gc::Attachment, public gc::Dispensable {
 
   std::shared_ptr<gc::Budget> budget_;  // null if there is none
   std::int64_t charged_ = 0;            // to that
-  std::int64_t kept_before_ = 0;  // Call::kept_bytes, at the start
-  Costs costs_;                   // the greatest so far
-  std::int64_t first_;  // the iterations in the first block
+  std::int64_t kept_before_ = 0;        // Call::kept_bytes, at the start
+  Costs costs_;                         // the greatest so far
+  std::int64_t first_;                  // the iterations in the first block
   std::int64_t stride_;
   std::int64_t blocks_ = 0;
   std::int64_t gap_ = 1;  // from the last checkpoint to the next, in the first run

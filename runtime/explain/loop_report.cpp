@@ -37,7 +37,8 @@ class LoopSurvey {
   void run() {
     for (const auto& fn : program_.module.functions) {
       const bool is_pullback = fn->name.find(".pullback") != std::string::npos;
-      visit(fn->body, {.at = known(fn->location, 0), .sweep = is_pullback ? ad::in_sweep::reverse : 0});
+      visit(fn->body,
+            {.at = known(fn->location, 0), .sweep = is_pullback ? ad::in_sweep::reverse : 0});
     }
   }
 
@@ -93,7 +94,8 @@ class LoopSurvey {
     const bool is_planned = plan != program_.loops.in_lockstep.end();
     std::string fate;
     if (around.in_lanes != 0) {
-      fate = "vectorised as part of the loop on line " + std::to_string(report_.line(around.in_lanes));
+      fate =
+          "vectorised as part of the loop on line " + std::to_string(report_.line(around.in_lanes));
     } else if (is_planned && plan->second.arrangement == ir::Arrangement::lanes) {
       fate = "vectorised, with its iterations side by side in lanes";
       around.in_lanes = around.at;

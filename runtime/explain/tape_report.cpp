@@ -30,9 +30,11 @@ std::string what_is(const ir::Value& value) {
   const std::string type = value.type.text();
   if (value.op == nullptr) return "an argument (" + type + ")";
   const ir::Op& op = *value.op;
-  if (value.kind == ir::ValueKind::argument) return "a value from the iteration before (" + type + ")";
+  if (value.kind == ir::ValueKind::argument)
+    return "a value from the iteration before (" + type + ")";
   if (value.type.is(ir::TypeKind::boolean)) return "a condition";
-  if (op.is(Opcode::load)) return "an element of " + of_array(op.operands.front()) + " (" + type + ")";
+  if (op.is(Opcode::load))
+    return "an element of " + of_array(op.operands.front()) + " (" + type + ")";
   if (op.is(Opcode::get)) return "the field `" + op.symbol + "` (" + type + ")";
   if (op.is(Opcode::while_) && value.type.is_integer()) return "a count from this loop";
   const std::string name(op.is(Opcode::primitive) ? op.primitive->name : name_of(op.code));
@@ -52,7 +54,10 @@ ir::LocationId location_of(const ir::Value& value) {
 class TapeSurvey {
  public:
   TapeSurvey(const ad::Program& program, const Counts& counts, Report& report)
-      : module_(program.module), counts_(counts), report_(report), origins_(module_, entries(program)) {}
+      : module_(program.module),
+        counts_(counts),
+        report_(report),
+        origins_(module_, entries(program)) {}
 
   void run() {
     for (const auto& fn : module_.functions) {
@@ -66,7 +71,8 @@ class TapeSurvey {
  private:
   static ir::Boundary entries(const ad::Program& program) {
     ir::Boundary boundary{.entries = {program.module.find(program.entry)}, .may_overlap = true};
-    if (!program.pullback.empty()) boundary.entries.push_back(program.module.find(program.pullback));
+    if (!program.pullback.empty())
+      boundary.entries.push_back(program.module.find(program.pullback));
     boundary.arguments.resize(boundary.entries.front()->body.arguments.size());
     return boundary;
   }
@@ -75,19 +81,22 @@ class TapeSurvey {
     if (region.ends_in_exit()) return;
     for (const ir::Op* op : region.ops) {
       const ir::LocationId here = report_.known(module_, op->location, outer);
-      for (const ir::Region& inner : op->regions) visit(inner, here, ir::is_loop(op->code) ? op : loop);
+      for (const ir::Region& inner : op->regions)
+        visit(inner, here, ir::is_loop(op->code) ? op : loop);
       if (op->effect() == ir::Effect::allocates) add_allocation(*op, here);
       if (op->is(Opcode::dynamic) && op->has(ir::Flag::augmented)) {
-        report_.add(here, Report::Kind::tape, "what this dynamic call records, which is not counted");
+        report_.add(here, Report::Kind::tape,
+                    "what this dynamic call records, which is not counted");
       }
       if (!op->is(Opcode::push) && !op->is(Opcode::reserve)) continue;
       if (!slots_.insert(op->number).second) continue;  // a copy of a loop
       const auto found = counts_.by_slot.find(op->number);
       const std::int64_t bytes = found != counts_.by_slot.end() ? found->second : 0;
-      const std::string life = loop != nullptr && is_taken_in(*loop, op->number)
-                                   ? ", freed within each iteration of the loop on line " +
-                                         std::to_string(report_.line(report_.known(module_, loop->location, here)))
-                                   : "";
+      const std::string life =
+          loop != nullptr && is_taken_in(*loop, op->number)
+              ? ", freed within each iteration of the loop on line " +
+                    std::to_string(report_.line(report_.known(module_, loop->location, here)))
+              : "";
       op->is(Opcode::push) ? add_record(*op, here, life, bytes) : add_array(*op, here, life, bytes);
     }
   }
@@ -124,7 +133,8 @@ class TapeSurvey {
                  std::int64_t bytes) {
     const ir::Type& element = reserve.result()->type.element();
     const auto filler = fillers_.find(reserve.result());
-    if (filler != fillers_.end()) return add_value(*filler->second, element.size(), here, life, bytes);
+    if (filler != fillers_.end())
+      return add_value(*filler->second, element.size(), here, life, bytes);
     report_.add(here, Report::Kind::tape, "an array of " + element.text() + life, bytes);
   }
 
@@ -146,7 +156,8 @@ class TapeSurvey {
   const Counts& counts_;
   Report& report_;
   const ir::Origins origins_;
-  std::unordered_map<const ir::Value*, const ir::Value*> fillers_;  // the first stored in each array
+  std::unordered_map<const ir::Value*, const ir::Value*>
+      fillers_;  // the first stored in each array
   std::set<std::int64_t> slots_;
   std::set<ir::LocationId> allocations_;
 };

@@ -38,7 +38,8 @@ Activity activity_of(const ir::Module& module, const ir::Type& type, Mode mode) 
 
 class Experiment {
  public:
-  Experiment(const Program& program, const ir::Module& module, const Trial& trial, std::uint64_t budget)
+  Experiment(const Program& program, const ir::Module& module, const Trial& trial,
+             std::uint64_t budget)
       : program_(program),
         module_(module),
         trial_(trial),

@@ -17,8 +17,8 @@ struct Trial {
   bool promises = false;
   bool cautious = false;  // Sharing::possible, safepoints and outlining, though none is needed
   bool objects_move = false;
-  std::size_t width = 1;  // of a batch, one lane of which is compared
-  bool marks_loops = false;   // most loops are checkpointed on request
+  std::size_t width = 1;          // of a batch, one lane of which is compared
+  bool marks_loops = false;       // most loops are checkpointed on request
   bool is_short_of_room = false;  // the tape has the least budget that the runtime asks for
 
   [[nodiscard]] std::string text() const;

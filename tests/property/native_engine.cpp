@@ -115,7 +115,7 @@ class NativeEngine final : public Engine {
     adjoin_session_options options{.size = sizeof(adjoin_session_options), .hooks = &hooks};
     // The same code is tried with one budget after another.
     static const Scratch cache;
-    if (setting_.signature.tape_budget != 0) options.cache_directory = cache.path.c_str();
+    if (setting_.signature.tape_budget != 0) options.cache_directory = cache.directory.c_str();
     memory_->configure(options, hooks);
     adjoin_session* session = nullptr;
     adjoin_error* error = nullptr;

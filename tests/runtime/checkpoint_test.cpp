@@ -78,7 +78,8 @@ std::string drift(const std::string& mark) {
   return R"(func @drift(%x: f64[::1], %n: i64) -> f64 {
   %size = dim #0 %x
   for %t in 0 to %n {
-    )" + mark + R"(
+    )" + mark +
+         R"(
     for %i in 0 to %size {
       %v = load %x[%i]
       %s = sin %v

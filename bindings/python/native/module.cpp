@@ -121,8 +121,9 @@ void define(nb::module_& module) {
   using Numbers = const std::vector<int>&;
   using Formats = const std::vector<std::string>&;
   nb::class_<Thunk>(module, "Thunk")
-      .def(nb::init<const Method&, int, std::uint32_t, std::size_t, Numbers, Numbers, Formats,
-                    Formats>())
+      .def(nb::init<const Method&, int, std::uint32_t, std::uint64_t, std::size_t, Numbers, Numbers,
+                    Formats, Formats>())
+      .def("explain", &Thunk::explain)
       .def("may_write",
            [](const Thunk& thunk, std::size_t parameter) {
              return adjoin_thunk_may_write(thunk.handle(), parameter) != 0;

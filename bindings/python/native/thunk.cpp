@@ -93,9 +93,10 @@ std::vector<adjoin_activity> as_activities(const std::vector<int>& numbers) {
 
 }  // namespace
 
-Thunk::Thunk(const Method& method, int mode, std::uint32_t flags, std::size_t width,
-             const std::vector<int>& activities, const std::vector<int>& result_activities,
-             const std::vector<std::string>& arguments, const std::vector<std::string>& results)
+Thunk::Thunk(const Method& method, int mode, std::uint32_t flags, std::uint64_t tape_budget,
+             std::size_t width, const std::vector<int>& activities,
+             const std::vector<int>& result_activities, const std::vector<std::string>& arguments,
+             const std::vector<std::string>& results)
     : argument_count_(arguments.size()) {
   add_slots(arguments);
   add_slots(results);
@@ -105,6 +106,7 @@ Thunk::Thunk(const Method& method, int mode, std::uint32_t flags, std::size_t wi
   signature.size = sizeof signature;
   signature.mode = static_cast<adjoin_mode>(mode);
   signature.flags = flags;
+  signature.tape_budget = tape_budget;
   signature.width = width;
   signature.arguments = of_arguments.data();
   signature.argument_count = of_arguments.size();
@@ -120,6 +122,19 @@ Thunk::Thunk(const Method& method, int mode, std::uint32_t flags, std::size_t wi
   }
   raise_unless_ok(status, error);
   handle_.reset(thunk);
+}
+
+nb::bytes Thunk::explain() const {
+  char* text = nullptr;
+  adjoin_error* error = nullptr;
+  adjoin_status status = ADJOIN_OK;
+  {
+    const Unlocked unlocked;
+    status = adjoin_thunk_explain(handle_.get(), &text, &error);
+  }
+  raise_unless_ok(status, error);
+  const Handle<char, adjoin_text_free> owned(text);
+  return nb::bytes(text);
 }
 
 void Thunk::add_slots(const std::vector<std::string>& formats) {

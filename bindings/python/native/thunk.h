@@ -32,9 +32,10 @@ class Thunk {
  public:
   // `arguments` and `results` have a format for each value of adjoin_thunk_call's lists: one of the
   // `struct` module's letters, "T" for a tape, or "A" and a rank for an array.
-  Thunk(const Method& method, int mode, std::uint32_t flags, std::size_t width,
-        const std::vector<int>& activities, const std::vector<int>& result_activities,
-        const std::vector<std::string>& arguments, const std::vector<std::string>& results);
+  Thunk(const Method& method, int mode, std::uint32_t flags, std::uint64_t tape_budget,
+        std::size_t width, const std::vector<int>& activities,
+        const std::vector<int>& result_activities, const std::vector<std::string>& arguments,
+        const std::vector<std::string>& results);
 
   // What a call has besides its arguments.
   struct Surroundings {
@@ -50,6 +51,8 @@ class Thunk {
 
   [[nodiscard]] nb::list call(const nb::list& arguments, const Heap* heap, std::uint64_t flags,
                               nb::handle locks, nb::handle interpreter) const;
+
+  [[nodiscard]] nb::bytes explain() const;
 
   [[nodiscard]] std::size_t argument_count() const { return argument_count_; }
   [[nodiscard]] std::size_t result_count() const { return slots_.size() - argument_count_; }
