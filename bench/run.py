@@ -16,6 +16,7 @@ from pathlib import Path
 import c_builds
 import enzyme_builds
 from calls import print_calls
+from checkpoints import print_checkpoints
 from higher_order import print_higher_order
 from matmul import print_matmul
 from measure import Figures, Settings, measure
@@ -30,6 +31,7 @@ PARALLEL = "parallel"
 HIGHER_ORDER = "higher-order"
 MATMUL = "matmul"
 CALLS = "calls"
+CHECKPOINTS = "checkpoints"
 ENVIRONMENT = {
     "ADJOIN_CACHE": "off",
     "OPENBLAS_NUM_THREADS": "1",
@@ -78,6 +80,7 @@ def main() -> int:
     known.append(HIGHER_ORDER)
     known.append(MATMUL)
     known.append(CALLS)
+    known.append(CHECKPOINTS)
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME", help=f"which to run (default: {', '.join(known)})")
@@ -110,6 +113,8 @@ def main() -> int:
         print_matmul(options.size, options.seconds)
     if CALLS in names:
         print_calls(options.seconds, options.rounds)
+    if CHECKPOINTS in names:
+        print_checkpoints(options.size, options.rounds)
     if STARTS in names:
         print_starts(workloads or WORKLOADS, options.rounds, options.jax)
     if PYTHON_SCALING in names:

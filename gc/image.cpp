@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <tuple>
 #include <unordered_map>
 
 #include "gc/failure.h"
@@ -46,8 +47,8 @@ class Image::Writer {
       for (const Graph::Part& part : graph->parts) add(part, graph == &primals);
     }
     // The widest of those that start together comes first, and spares the others their pieces.
-    std::ranges::stable_sort(arrays_, {}, [](const Array& array) {
-      return std::pair(array.range.low, -array.range.high);
+    std::ranges::sort(arrays_, {}, [](const Array& array) {
+      return std::tuple(array.range.low, -array.range.high, !array.has_floats);
     });
     for (auto first = arrays_.begin(), end = first; first != arrays_.end(); first = end) {
       Range range = first->range;

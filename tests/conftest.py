@@ -7,7 +7,7 @@ import tempfile
 # on in a process of its own.
 CACHE = tempfile.TemporaryDirectory(prefix="adjoin-tests-")
 os.environ.update(ADJOIN_CACHE="off", ADJOIN_CACHE_DIR=CACHE.name)
-for name in ("ADJOIN_CACHE_LIMIT", "ADJOIN_EXPLAIN"):
+for name in ("ADJOIN_CACHE_LIMIT", "ADJOIN_EXPLAIN", "ADJOIN_PERF", "ADJOIN_GDB"):
     os.environ.pop(name, None)
 
 

@@ -12,6 +12,7 @@ def test_every_benchmark_gives_the_right_gradient():
     done = subprocess.run(command, capture_output=True, text=True, timeout=900, check=False)
     assert done.returncode == 0, done.stderr
     assert "| higher order " in done.stdout
+    assert "| checkpointed " in done.stdout
     for row in ("gmm", "trace_ab", "geometric mean", "boxes its result", "first call", "chain"):
         assert f"| {row} " in done.stdout
     assert "| cached call " in done.stdout

@@ -35,6 +35,7 @@ class Thunk:
         method: Method,
         mode: int,
         flags: int,
+        tape_budget: int,
         width: int,
         activities: Sequence[int],
         result_activities: Sequence[int],
@@ -44,6 +45,8 @@ class Thunk:
     ) -> None:
         """A format is a letter of the `struct` module, "T" for a tape, or "A" and a rank."""
     def may_write(self, parameter: int, /) -> bool: ...
+    def explain(self) -> bytes:
+        """The text of adjoin_thunk_explain."""
     def call(
         self,
         arguments: list[Any],

@@ -23,21 +23,22 @@ void Report::add(ir::LocationId at, Kind kind, const std::string& words, std::in
 
 std::string Report::text(bool is_measured) const {
   constexpr std::array labels{"tape", "keeps", "loop"};
-  std::vector<Finding> sorted = findings_;
-  std::ranges::stable_sort(sorted, {}, [](const Finding& finding) {
-    return std::tie(finding.position.file, finding.position.line, finding.kind);
-  });
+  std::multimap<std::tuple<std::string, int, Kind>, Finding> sorted;
+  for (const Finding& each : findings_) {
+    sorted.emplace(std::tuple(each.position.file, each.position.line, each.kind), each);
+  }
   std::string text;
   std::int64_t taped = 0;
   std::int64_t kept = 0;
-  for (const auto& [position, kind, words, bytes] : sorted) {
+  for (const auto& [key, finding] : sorted) {
+    const auto& [position, kind, words, bytes] = finding;
     text += (position.file.empty() ? "<unknown>" : position.file) + ":" +
             std::to_string(position.line) + ":" + std::to_string(position.column) + ": " +
             labels.at(static_cast<std::size_t>(kind)) + ": " + words;
     text += is_measured && kind != Kind::loop ? ": " + gc::bytes_text(bytes) + " in all\n" : "\n";
     (kind == Kind::keeps ? kept : taped) += bytes;
   }
-  if (std::ranges::count(sorted, Kind::tape, &Finding::kind) == 0) {
+  if (std::ranges::count(findings_, Kind::tape, &Finding::kind) == 0) {
     return text + "Nothing goes on the tape.\n";
   }
   if (!is_measured) return text;

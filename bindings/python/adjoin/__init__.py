@@ -21,8 +21,10 @@ from adjoin._activities import (
 from adjoin._autodiff import autodiff, autodiff_thunk
 from adjoin._bundles import Bundle, load_bundle, precompile
 from adjoin._check import check_grads
+from adjoin._checkpoints import checkpointed
 from adjoin._custom import custom_jvp, custom_vjp, stop_gradient
 from adjoin._errors import AdjoinError, UnsupportedError
+from adjoin._explain import explain
 from adjoin._matrices import hessian, hvp, jacobian
 from adjoin._runtime.call import reused_plans
 from adjoin._threads import atomic_add, atomic_max, atomic_min, prange
@@ -56,8 +58,10 @@ __all__ = [
     "autodiff_thunk",
     "cache_stats",
     "check_grads",
+    "checkpointed",
     "custom_jvp",
     "custom_vjp",
+    "explain",
     "grad",
     "hessian",
     "hvp",

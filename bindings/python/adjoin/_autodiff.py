@@ -32,7 +32,7 @@ from adjoin._runtime import batch
 from adjoin._runtime.cache import parameter_names
 from adjoin._runtime.call import Call, Recording, Shadows
 from adjoin._runtime.journal import journalled
-from adjoin._runtime.plans import DUPLICATED, NO_NEED, STRICT
+from adjoin._runtime.plans import DUPLICATED, NO_NEED, flags_for
 from adjoin._runtime.structures import Seeder, Zeros, leaves_of, pair_up
 from adjoin._transforms import check_callable, no_floats, title
 
@@ -217,7 +217,11 @@ def _check_single(function: Any, result: type[Activity]) -> None:
 
 @journalled
 def autodiff(
-    mode: Mode, function: Callable[..., Any], *arguments: Any, strict: bool = False
+    mode: Mode,
+    function: Callable[..., Any],
+    *arguments: Any,
+    strict: bool = False,
+    tape_budget: float | None = None,
 ) -> Any:
     """Differentiates one call. `arguments` is the result's activity, then the marked arguments.
 
@@ -240,7 +244,10 @@ def autodiff(
             f"wrong activity for the result of {title(function)}: a returned shadow is seeded "
             "between the two passes; use autodiff_thunk or vjp, or make it Active or Const"
         )
-    flags, ending = STRICT * bool(strict), Ending(scalar=mode.reverse and result is Active)
+    flags, ending = (
+        flags_for(function, strict, tape_budget),
+        Ending(scalar=mode.reverse and result is Active),
+    )
     derivative: Any
     if lanes := _lanes(function, arguments):
         wide = _Batch(function, lanes, mode.reverse, ending)
@@ -289,6 +296,7 @@ def autodiff_thunk(
     result: type[Activity],
     *activities: type[Activity],
     strict: bool = False,
+    tape_budget: float | None = None,
 ) -> tuple[Callable[..., tuple[Tape, Any, Any]], Callable[..., tuple[Any, ...]]]:
     """Splits reverse mode into `(forward, reverse)`, given the classes of the activities.
 
@@ -303,7 +311,10 @@ def autodiff_thunk(
         )
     if not all(map(_is_activity, (result, *activities))):
         raise ActivityError("autodiff_thunk takes classes, such as Active, Const and Duplicated")
-    signature, flags = (function, result, activities, strict), STRICT * bool(strict)
+    signature, flags = (
+        (function, result, activities, strict),
+        flags_for(function, strict, tape_budget),
+    )
     takes_seed = result in (Active, MixedDuplicated)
 
     def check_marks(arguments: Sequence[Any]) -> None:

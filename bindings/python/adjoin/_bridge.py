@@ -64,7 +64,7 @@ class Linearisation:
         structure: tuple[Sequence[Any], dict[str, Any]],
         leaves: list[Any],
         wanted: Sequence[int],
-        strict: bool,
+        flags: int,
     ) -> None:
         """`wanted` numbers the leaves that need a gradient."""
         wanted_set = set(wanted)
@@ -77,7 +77,7 @@ class Linearisation:
             leaves = [_copy(each) if i in wanted_set else each for i, each in enumerate(leaves)]
         args, kwargs = refill(structure, leaves)
         start = functools.partial(Call, function, args, kwargs, Ending())
-        self.result, self._pullback, _ = linearise(start, positions, strict)
+        self.result, self._pullback, _ = linearise(start, positions, flags)
 
     def pull_back(self, cotangents: Iterable[Any], retain: bool) -> list[Any]:
         """Takes one for each leaf of the result, or None, and gives one for each wanted leaf."""

@@ -28,7 +28,7 @@ from adjoin._objects import (
 from adjoin._runtime import batch
 from adjoin._runtime.call import Call, Shadows
 from adjoin._runtime.journal import journalled
-from adjoin._runtime.plans import DISPOSABLE_SHADOWS, DUPLICATED, STRICT, Mode
+from adjoin._runtime.plans import DISPOSABLE_SHADOWS, DUPLICATED, Mode, checked_budget, flags_for
 from adjoin._runtime.rerun import SavedState
 from adjoin._runtime.structures import Seeder, Zeros
 from adjoin._transforms import check_callable, made_by, positions_of, tangents_for, zeros_for
@@ -197,6 +197,7 @@ def _matrix(
     argnums: int | tuple[int, ...],
     has_aux: bool,
     strict: bool,
+    tape_budget: int | None,
 ) -> Function:
     """With `wrapped`, it is the Jacobian of the gradient which that makes."""
     check_callable(function)
@@ -209,7 +210,7 @@ def _matrix(
         work = _Jacobian(
             lambda: Call(target, args, kwargs, ending),
             lambda call: zeros_for(call, function, args, positions),
-            STRICT * strict,
+            flags_for(function, strict, tape_budget),
         )
         matrix, result, aux = work.compute(is_square=wrapped is not None)
         blocks = _arrange(
@@ -217,12 +218,17 @@ def _matrix(
         )
         return (blocks, aux) if has_aux else blocks
 
-    options = {"argnums": argnums, "has_aux": has_aux, "strict": strict}
+    options = {"argnums": argnums, "has_aux": has_aux, "strict": strict, "tape_budget": tape_budget}
     return made_by("hessian" if wrapped else "jacobian", differentiated, function, **options)
 
 
 def jacobian(
-    function: Function, argnums: Argnums = 0, *, has_aux: bool = False, strict: bool = False
+    function: Function,
+    argnums: Argnums = 0,
+    *,
+    has_aux: bool = False,
+    strict: bool = False,
+    tape_budget: float | None = None,
 ) -> Function:
     """Makes a function that returns the Jacobian, whose shape is the result's, then the argument's.
 
@@ -230,11 +236,18 @@ def jacobian(
     The function may run several times; what it writes is put back before each run. If the result or
     the argument has parts, it has the result's structure, with the argument's at each leaf.
     """
-    return _matrix(function, None, _numbers(argnums), bool(has_aux), bool(strict))
+    return _matrix(
+        function, None, _numbers(argnums), bool(has_aux), bool(strict), checked_budget(tape_budget)
+    )
 
 
 def hessian(
-    function: Function, argnums: Argnums = 0, *, has_aux: bool = False, strict: bool = False
+    function: Function,
+    argnums: Argnums = 0,
+    *,
+    has_aux: bool = False,
+    strict: bool = False,
+    tape_budget: float | None = None,
 ) -> Function:
     """As `jacobian` of `grad`: forward over reverse mode, unless there is a `custom_vjp` rule."""
     numbers, with_aux = _numbers(argnums), bool(has_aux)
@@ -242,7 +255,7 @@ def hessian(
     def gradient(args: Sequence[Any], positions: list[int]) -> Function:
         return _gradient(function, numbers, with_aux, [args[each] for each in positions])
 
-    return _matrix(function, gradient, numbers, with_aux, bool(strict))
+    return _matrix(function, gradient, numbers, with_aux, bool(strict), checked_budget(tape_budget))
 
 
 @journalled
@@ -253,6 +266,7 @@ def hvp(
     *,
     has_aux: bool = False,
     strict: bool = False,
+    tape_budget: float | None = None,
 ) -> tuple[Any, ...]:
     """The Hessian times the tangents, with an entry for each argument, and never the whole Hessian.
 
@@ -266,7 +280,10 @@ def hvp(
         raise ShadowError(f"hvp got {len(args)} argument(s) but {len(tangents)} tangent(s)")
     moving = tuple(i for i, each in enumerate(tangents) if each is not None and _floats(args[i]))
     gradient = _gradient(function, moving, bool(has_aux), [args[i] for i in moving])
-    call, flags = Call(gradient, args, {}, Ending(False, bool(has_aux))), STRICT * bool(strict)
+    call, flags = (
+        Call(gradient, args, {}, Ending(False, bool(has_aux))),
+        flags_for(function, strict, tape_budget),
+    )
     shadows = tangents_for(call, gradient, args, tangents)
     if call.compiled.program.has_reverse_rules and moving:
         zeros = zeros_for(call, gradient, args, list(moving))

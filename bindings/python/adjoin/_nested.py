@@ -15,7 +15,7 @@ from adjoin._compiler.tuples import is_tuple
 from adjoin._compiler.types import FLOAT, NONE
 from adjoin._compiler.values import Value, static
 
-# Only the outermost transform's `strict` counts, so the handlers ignore theirs.
+# Only the outermost transform's `strict` and `tape_budget` count, so the handlers ignore theirs.
 
 
 def _constant(f: Frame, value: Value, name: str) -> int:
@@ -36,6 +36,7 @@ def _gradient(
     *,
     has_aux: Value | None = None,
     strict: Value | None = None,
+    tape_budget: Value | None = None,
 ) -> Value:
     chosen: int | tuple[int, ...] = 0
     if argnums is not None and is_tuple(argnums):
@@ -50,7 +51,9 @@ intrinsic(_transforms.value_and_grad)(functools.partial(_gradient, True))
 
 
 @intrinsic(_transforms.jit)
-def _jit(f: Frame, function: Value, *, strict: Value | None = None) -> Value:
+def _jit(
+    f: Frame, function: Value, *, strict: Value | None = None, tape_budget: Value | None = None
+) -> Value:
     return function
 
 
@@ -69,6 +72,7 @@ def _jvp(
     *,
     has_aux: Value | None = None,
     strict: Value | None = None,
+    tape_budget: Value | None = None,
 ) -> Value:
     return derivatives.jvp(f, function, _members(f, args), _members(f, tangents), _flag(f, has_aux))
 
@@ -82,6 +86,7 @@ def _hvp(
     *,
     has_aux: Value | None = None,
     strict: Value | None = None,
+    tape_budget: Value | None = None,
 ) -> Value:
     along, with_aux = _members(f, tangents), _flag(f, has_aux)
     moving = tuple(i for i, each in enumerate(along) if each.type is not NONE)

@@ -18,7 +18,7 @@ from adjoin._objects import FLOATS, view_of
 from adjoin._runtime.cache import parameter_names
 from adjoin._runtime.call import Call, Shadows
 from adjoin._runtime.journal import Journal, StartAgain, journalled
-from adjoin._runtime.plans import DISPOSABLE_SHADOWS, DUPLICATED, STRICT
+from adjoin._runtime.plans import DISPOSABLE_SHADOWS, DUPLICATED, checked_budget, flags_for
 from adjoin._runtime.structures import Seeder, Zeros, copy_of, is_nonzero, leaves_of
 from adjoin._transformed import Transformed
 
@@ -30,20 +30,25 @@ def made_by(transform: str, made: R, function: Callable[..., Any], **options: An
     return cast(R, Transformed(transform, cast(Callable[..., Any], made), function, options))
 
 
-def jit(function: Callable[P, R], *, strict: bool = False) -> Callable[P, R]:
+def jit(
+    function: Callable[P, R], *, strict: bool = False, tape_budget: float | None = None
+) -> Callable[P, R]:
     """Compiles `function` to native code, with no derivative.
 
-    `strict` turns off contraction, reassociation and vector math.
+    `strict` turns off contraction, reassociation and vector math. `tape_budget` is for any
+    gradients that the function takes itself.
     """
     check_callable(function)
-    ending, flags = Ending(), STRICT * bool(strict)
+    ending, flags = Ending(), flags_for(function, strict, tape_budget)
 
     @functools.wraps(function, updated=())
     def compiled(*args: P.args, **kwargs: P.kwargs) -> R:
         return cast(R, Call(function, args, kwargs, ending).primal(flags)[0])
 
     setattr(compiled, PRIMAL_OF_JIT, function)
-    return made_by("jit", compiled, function, strict=bool(strict))
+    return made_by(
+        "jit", compiled, function, strict=bool(strict), tape_budget=checked_budget(tape_budget)
+    )
 
 
 def value_and_grad(
@@ -52,17 +57,22 @@ def value_and_grad(
     *,
     has_aux: bool = False,
     strict: bool = False,
+    tape_budget: float | None = None,
 ) -> Callable[..., tuple[Any, Any]]:
     """Makes a function that returns `(value, gradient)`, where the value must be a scalar.
 
     A gradient has the structure and dtype of its argument as it was on entry, with None for a leaf
     that is not a float. If `argnums` is a tuple, so is the gradient. With `has_aux`, `function`
-    returns `(value, aux)`, and the result is `((value, aux), gradient)`.
+    returns `(value, aux)`, and the result is `((value, aux), gradient)`. With `tape_budget`, loops
+    are checkpointed as far as is needed to keep the tape within that many bytes.
     """
     check_callable(function)
     several = isinstance(argnums, Sequence)
     numbers = tuple(map(operator.index, argnums if isinstance(argnums, Sequence) else [argnums]))
-    ending, flags = Ending(True, bool(has_aux)), DISPOSABLE_SHADOWS | STRICT * bool(strict)
+    ending, flags = (
+        Ending(True, bool(has_aux)),
+        DISPOSABLE_SHADOWS | flags_for(function, strict, tape_budget),
+    )
 
     @functools.cache
     def select(count: int) -> tuple[list[int], tuple[tuple[int, int], ...]]:
@@ -81,7 +91,14 @@ def value_and_grad(
     options = {"argnums": numbers if several else numbers[0], "has_aux": ending.has_aux}
     kind = Gradient(numbers if several else numbers[0], ending.has_aux, with_value=True)
     setattr(differentiated, GRADIENT, (kind, (function,)))
-    return made_by("value_and_grad", differentiated, function, **options, strict=bool(strict))
+    return made_by(
+        "value_and_grad",
+        differentiated,
+        function,
+        **options,
+        strict=bool(strict),
+        tape_budget=checked_budget(tape_budget),
+    )
 
 
 def positions_of(argnums: int | tuple[int, ...], count: int) -> list[int]:
@@ -133,9 +150,13 @@ def grad(
     *,
     has_aux: bool = False,
     strict: bool = False,
+    tape_budget: float | None = None,
 ) -> Callable[..., Any]:
     """As `value_and_grad`, without the value. With `has_aux` the result is `(gradient, aux)`."""
-    made = cast(Transformed, value_and_grad(function, argnums, has_aux=has_aux, strict=strict))
+    made = cast(
+        Transformed,
+        value_and_grad(function, argnums, has_aux=has_aux, strict=strict, tape_budget=tape_budget),
+    )
     both = made.general
 
     @functools.wraps(function, updated=())
@@ -151,9 +172,9 @@ def grad(
 class Pullback:
     """Takes a cotangent with the result's structure, and gives a gradient for each argument."""
 
-    def __init__(self, positions: Sequence[int], strict: bool) -> None:
+    def __init__(self, positions: Sequence[int], flags: int) -> None:
         self._indices = [position + 1 for position in positions]
-        self._flags = DISPOSABLE_SHADOWS | STRICT * strict
+        self._flags = DISPOSABLE_SHADOWS | flags
         self._lock = threading.Lock()
         self._record_again: Callable[..., Any] | None = None
 
@@ -202,16 +223,20 @@ class Pullback:
 
 
 def linearise(
-    start: Callable[[], Call], positions: Sequence[int], strict: bool
+    start: Callable[[], Call], positions: Sequence[int], flags: int
 ) -> tuple[Any, Pullback, Any]:
     """The result of a call, its pullback to the arguments at `positions`, and its aux."""
-    pullback = Pullback(positions, strict)
+    pullback = Pullback(positions, flags)
     result, aux = pullback._record(start, Journal())
     return result, pullback, aux
 
 
 def vjp(
-    function: Callable[..., Any], *args: Any, has_aux: bool = False, strict: bool = False
+    function: Callable[..., Any],
+    *args: Any,
+    has_aux: bool = False,
+    strict: bool = False,
+    tape_budget: float | None = None,
 ) -> tuple[Any, ...]:
     """Runs `function`, and returns `(result, pullback)`, or with `has_aux` also the aux after them.
 
@@ -219,7 +244,7 @@ def vjp(
     """
     check_callable(function)
     start = functools.partial(Call, function, args, {}, Ending(False, bool(has_aux)))
-    outcome = linearise(start, range(len(args)), bool(strict))
+    outcome = linearise(start, range(len(args)), flags_for(function, strict, tape_budget))
     return outcome if has_aux else outcome[:2]
 
 
@@ -231,6 +256,7 @@ def jvp(
     *,
     has_aux: bool = False,
     strict: bool = False,
+    tape_budget: float | None = None,
 ) -> tuple[Any, ...]:
     """Returns `(result, tangent)`, or with `has_aux` also the aux after them.
 
@@ -245,7 +271,9 @@ def jvp(
     call = Call(function, args, {}, Ending(False, bool(has_aux)))
     shadows = tangents_for(call, function, args, tangents)
     wanted = tuple((index, DUPLICATED) for index in shadows)
-    outcome = call.forward(STRICT * bool(strict), wanted, shadows, active_result=True)
+    outcome = call.forward(
+        flags_for(function, strict, tape_budget), wanted, shadows, active_result=True
+    )
     return outcome if has_aux else outcome[:2]
 
 

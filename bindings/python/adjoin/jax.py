@@ -14,6 +14,7 @@ from adjoin._compiler.types import Scalar, Struct, Type
 from adjoin._errors import AdjoinError
 from adjoin._objects import make_tuple
 from adjoin._runtime.call import Call
+from adjoin._runtime.plans import flags_for
 from adjoin._transforms import jit
 
 __all__ = ["function"]
@@ -21,7 +22,9 @@ __all__ = ["function"]
 Function = Callable[..., Any]
 
 
-def function(f: Function, *, result_like: Any = None, strict: bool = False) -> Function:
+def function(
+    f: Function, *, result_like: Any = None, strict: bool = False, tape_budget: float | None = None
+) -> Function:
     """Makes a function of JAX's arrays from one of NumPy's, with Adjoin's pullback as its VJP.
 
     `f` gets copies of its arguments, and runs again for the pullback, so it should be pure. JAX
@@ -29,11 +32,12 @@ def function(f: Function, *, result_like: Any = None, strict: bool = False) -> F
     from `result_like`: a structure of arrays or of `jax.ShapeDtypeStruct`s, or a function that
     makes one from the arguments. Without that, `f` is tried once on ones and integer zeros.
     """
-    primal = jit(f, strict=strict)
+    primal = jit(f, strict=strict, tape_budget=tape_budget)
+    flags = flags_for(f, strict, tape_budget)
 
     @functools.wraps(f, updated=())
     def on_jax_arrays(*args: Any, **kwargs: Any) -> Any:
-        callback = _Callback(f, primal, (args, kwargs), bool(strict))
+        callback = _Callback(f, primal, (args, kwargs), flags)
         if not any(isinstance(each, jax.core.Tracer) for each in callback.operands):
             result, made = callback.run(callback.operands)
             return _with_arrays(result, map(jax.numpy.asarray, made))
@@ -66,8 +70,8 @@ def _call_back(function: Function, specs: list[Any], *operands: Any) -> Any:
 class _Callback:
     """One use of the function. Its operands are the JAX arrays among its arguments."""
 
-    def __init__(self, f: Function, primal: Function, structure: Any, strict: bool) -> None:
-        self._f, self._primal, self._strict = f, primal, strict
+    def __init__(self, f: Function, primal: Function, structure: Any, flags: int) -> None:
+        self._f, self._primal, self._flags = f, primal, flags
         leaves = flatten(structure)
         self._places = [i for i, each in enumerate(leaves) if isinstance(each, jax.Array)]
         self.operands = [leaves[i] for i in self._places]
@@ -112,7 +116,7 @@ class _Callback:
 
     def _pull_back(self, wanted: list[int], operands: Any, cotangents: Any) -> list[Any]:
         places = [self._places[i] for i in wanted]
-        run = Linearisation(self._f, self._structure, self._leaves(operands), places, self._strict)
+        run = Linearisation(self._f, self._structure, self._leaves(operands), places, self._flags)
         stream = (None if each is None else np.asarray(each) for each in cotangents)
         seeds = [next(stream) if is_number(each) else None for each in flatten(run.result)]
         return run.pull_back(seeds, retain=False)

@@ -10,6 +10,7 @@ import torch
 import _adjoin
 from adjoin._bridge import Linearisation, as_array, flatten, is_number, refill
 from adjoin._errors import ActivityError
+from adjoin._runtime.plans import flags_for
 from adjoin._transforms import jit
 
 __all__ = ["function"]
@@ -17,14 +18,17 @@ __all__ = ["function"]
 _FLOATS = (torch.float32, torch.float64)
 
 
-def function(f: Callable[..., Any], *, strict: bool = False) -> Callable[..., Any]:
+def function(
+    f: Callable[..., Any], *, strict: bool = False, tape_budget: float | None = None
+) -> Callable[..., Any]:
     """Makes a function of tensors from one of arrays, with Adjoin's pullback as its `backward`.
 
     Tensors may be anywhere in the arguments, and must be on the CPU. `f` sees each as an array on
     the same memory, which is read-only, since autograd would not know of a write. The numbers and
     arrays in the result become tensors.
     """
-    primal = jit(f, strict=strict)
+    primal = jit(f, strict=strict, tape_budget=tape_budget)
+    flags = flags_for(f, strict, tape_budget)
 
     @functools.wraps(f, updated=())
     def on_tensors(*args: Any, **kwargs: Any) -> Any:
@@ -32,7 +36,7 @@ def function(f: Callable[..., Any], *, strict: bool = False) -> Callable[..., An
         leaves = [_array(each) if isinstance(each, torch.Tensor) else each for each in given]
         wanted = [i for i, each in enumerate(given) if _needs_gradient(each)]
         if wanted and torch.is_grad_enabled():
-            run = Linearisation(f, (args, kwargs), leaves, wanted, bool(strict))
+            run = Linearisation(f, (args, kwargs), leaves, wanted, flags)
             result, made = run.result, _Node.apply(run, leaves, *(given[i] for i in wanted))
         else:
             arrays, named = refill((args, kwargs), leaves)

@@ -12,7 +12,7 @@ from typing import Any, Final
 
 from adjoin._compiler import arrays, atomics, builtin_functions, iterators, numbers, numpy_calls  # noqa: F401
 from adjoin._compiler.calls import FunctionFrame
-from adjoin._compiler.code import Code, Diverged
+from adjoin._compiler.code import Code, Diverged, identifier
 from adjoin._compiler.control import cases
 from adjoin._compiler.conversions import cast, flatten
 from adjoin._compiler.frame import Frame, GaveUp, Location
@@ -38,7 +38,7 @@ def compile_program(
     lessons: Lessons,
 ) -> tuple[Module, Basis]:
     """`inputs` is the function and then its arguments, the last of which `keywords` names."""
-    options = Options()
+    options = Options(lines=ending.lines)
     numpy_calls.load_prelude()
     with _deep_recursion(), _no_collections():
         while True:
@@ -129,7 +129,9 @@ def _entry(
         given = [*parameters, *f.program.places.values()]
         listed = [leaf for each in given for leaf in _gather(f, each.type, each.text)]
     returned = f" -> {', '.join(leaf.type.ir for leaf in leaves)}" if leaves else ""
-    return f"func @entry({', '.join(listed)}){returned}{f.at} {{\n{f.code.text()}}}\n", results
+    # A profiler or a debugger shows this name.
+    name = identifier(f.location.function) if ending.lines and f.location else "entry"
+    return f"func @{name}({', '.join(listed)}){returned}{f.at} {{\n{f.code.text()}}}\n", results
 
 
 def finish(f: Frame, result: Value, ending: Ending) -> tuple[Value, Value]:

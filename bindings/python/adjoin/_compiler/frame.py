@@ -5,9 +5,10 @@ from __future__ import annotations
 import abc
 import ast
 import contextlib
+import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn, Protocol
+from typing import Any, Final, NoReturn, Protocol
 
 from adjoin._compiler.code import Code, Lines, Refused, quote
 from adjoin._compiler.kinds import Caught
@@ -18,6 +19,8 @@ from adjoin._compiler.scopes import Scope
 from adjoin._compiler.types import Function, Struct, Text, Type
 from adjoin._compiler.values import Value, static, zero
 from adjoin._errors import UnsupportedError
+
+_HAS_LOCATION: Final = re.compile(r'":\d+:\d+(?: \{)?$')
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,11 @@ class Frame(abc.ABC):
         self, program: Program, instance: Instance, code: Code, at: Location | None
     ) -> None:
         self.program, self.instance, self.code = program, instance, code
-        self.op, self.line = code.op, code.line
+        self.op: Callable[[str], str] = code.op
+        self.line: Callable[[str], None] = code.line
+        if program.options.lines:
+            self.op = lambda text: code.op(self._located(text))
+            self.line = lambda text: code.line(self._located(text))
         self.location = at  # in the user's code, even while the prelude is inlined
         self.node: ast.AST | None = None
         self.discarded: ast.AST | None = None  # the latest expression that was a whole statement
@@ -144,6 +151,13 @@ class Frame(abc.ABC):
             return ""
         self.program.function_names[where.file, where.node.lineno] = where.function
         return f" at {quote(where.file)}:{where.node.lineno}:{where.node.col_offset + 1}"
+
+    def _located(self, text: str) -> str:
+        if text.startswith("}") or _HAS_LOCATION.search(text):
+            return text
+        if text.endswith(" {"):
+            return f"{text[:-2]}{self.at} {{" if text.startswith(("for", "while", "if")) else text
+        return text + self.at
 
     def check(
         self, condition: Value | str, error: type[Exception], message: str, *quoted: Value

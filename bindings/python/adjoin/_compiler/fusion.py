@@ -98,11 +98,15 @@ def evaluate_if_dear(f: Frame, value: Value) -> None:
 
 def from_formula(f: Frame, type_: Array, shape: Shape, source: Source) -> Value:
     """A new dense array. Computing an element must not fail."""
-    at, sizes = f.at, ", ".join(map(str, shape))
+    where, sizes = f.location, ", ".join(map(str, shape))
 
     def write(name: str) -> None:
-        f.line(f"{name} = alloc {sizes} : {type_.ir}{at}")
-        nest(f, shape, axes_of(type_), lambda index: store(f, array, index, source.at(index)))
+        later, f.location = f.location, where
+        try:
+            f.line(f"{name} = alloc {sizes} : {type_.ir}{f.at}")
+            nest(f, shape, axes_of(type_), lambda index: store(f, array, index, source.at(index)))
+        finally:
+            f.location = later
 
     array = extents.as_new(f, Value(type_, f.code.owe(write)), shape)
     f.code.arrays[array.text].formula = Formula(lambda: source, f.code.epoch)

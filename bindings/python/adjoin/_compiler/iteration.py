@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Final
 
 from adjoin._compiler import arrays, dicts, lists, numbers, objects, operators, tuples
+from adjoin._compiler.checkpoints import is_checkpointed, marking
 from adjoin._compiler.conversions import cast
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.kinds import DictView, ParallelRange
@@ -31,6 +32,9 @@ class Items:
 
 def items_of(f: Frame, iterable: Value) -> Items:
     type_ = iterable.type
+    if is_checkpointed(iterable):
+        steps = items_of(f, f.parts(iterable)[0])
+        return Items(steps.count, lambda i: marking(f, steps.at(i)), steps.lists)
     if iterator := objects.special_method(f, iterable, "__iter__"):
         return _through_method(f, f.call(iterator, []))
     if isinstance(type_, Array) and type_.rank:

@@ -110,6 +110,13 @@ class ParallelRange:
 
 
 @dataclass(frozen=True)
+class Checkpointed:
+    """What `checkpointed` gives. Its one member is what is looped over, or a loop's condition."""
+
+    cls: ClassVar[type] = object
+
+
+@dataclass(frozen=True)
 class OwnLock:
     """A Lock or RLock that was made during the call. Its one member is the array of its cells."""
 

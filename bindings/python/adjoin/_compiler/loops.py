@@ -12,6 +12,7 @@ from typing import Final, NoReturn
 
 from adjoin._compiler import numbers
 from adjoin._compiler.assignments import assign
+from adjoin._compiler.checkpoints import is_checkpointed, marking
 from adjoin._compiler.code import Diverged
 from adjoin._compiler.control import (
     NO_VALUE,
@@ -217,6 +218,9 @@ def _for_each(f: Frame, node: ast.For, iterable: Value) -> None:
         return
     if counted := _unit_range(f, iterable):
         _count(f, node, *counted, lambda index: Value(INT, index))
+        return
+    if is_checkpointed(iterable) and (counted := _unit_range(f, f.parts(iterable)[0])):
+        _count(f, node, *counted, lambda index: marking(f, Value(INT, index)))
         return
     items, key = items_of(f, iterable), (f.key, node)
     if key not in f.program.growing_loops:

@@ -19,10 +19,11 @@ CORE_ERRORS: Final = {1: IndexError, 2: OverflowError, 3: ZeroDivisionError, 4: 
 
 
 class Ending(NamedTuple):
-    """What the transform needs of the function's result."""
+    """What the transform needs of the function's result, and of its IR."""
 
     scalar: bool = False
     has_aux: bool = False
+    lines: bool = False  # every operation has its location, and not only those that can fail
 
 
 @dataclass(frozen=True)

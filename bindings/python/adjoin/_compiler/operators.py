@@ -19,6 +19,7 @@ from adjoin._compiler import (
     prelude,
     tuples,
 )
+from adjoin._compiler.checkpoints import is_checkpointed, marking
 from adjoin._compiler.control import all_cases, branch, cases, negate
 from adjoin._compiler.conversions import cast
 from adjoin._compiler.frame import Frame
@@ -171,6 +172,8 @@ def unary(f: Frame, name: str, operand: Value) -> Value:
 
 def truth(f: Frame, operand: Value) -> Value:
     def test(value: Value) -> Value:
+        if is_checkpointed(value):
+            return truth(f, marking(f, f.parts(value)[0]))
         value = arrays.item_if_scalar(f, value)
         type_ = value.type
         if isinstance(type_, Scalar):

@@ -45,6 +45,7 @@ class Options:
     exception_objects: bool = False  # make a record for each exception, for handlers to look into
     assigned: frozenset[Assignable] = frozenset()
     claims: bool = False  # number the iterations of each prange
+    lines: bool = False  # see Ending
 
 
 class Restart(Exception):

@@ -27,6 +27,11 @@ from adjoin._warm import store
 _MOST_PROGRAMS_PER_KEY: Final = 32
 _MOST_KEYS: Final = 512
 
+# Those tools are to see the line of every operation.
+_IS_WATCHED: Final = any(
+    os.environ.get(name, "").lower() in ("1", "on") for name in ("ADJOIN_PERF", "ADJOIN_GDB")
+)
+
 _clock: Final = itertools.count()
 
 # Held while compiling, so that a fork never leaves the child a half-made thunk or a held mutex.
@@ -146,6 +151,8 @@ def find(
     inputs: list[Any], keywords: tuple[str, ...], ending: Ending, strided: bool
 ) -> tuple[Compiled, Scan, list[Any]]:
     """The program for a function and its arguments, their scan, and the hidden arguments."""
+    if _IS_WATCHED:
+        ending = ending._replace(lines=True)
     scan = Scan(strided)
     types = scan.types_of(inputs)
     key = ending, keywords, strided, *types

@@ -2,7 +2,8 @@
 
 import enum
 from collections.abc import Sequence
-from typing import Final
+from numbers import Real
+from typing import Any, Final, cast
 
 import _adjoin
 from adjoin._compiler.types import Array, Record, Scalar, Type
@@ -11,7 +12,28 @@ from adjoin._runtime.cache import Compiled, compiling
 
 STRICT: Final = 1
 DISPOSABLE_SHADOWS: Final = 2
+MEASURE_TAPE: Final = 4
 RETAIN_TAPE: Final = 1
+_BUDGET_UNIT: Final = 1 << 32  # A plan's flags are the signature's, with its tape budget above.
+_LARGEST_BUDGET: Final = 1 << 62
+
+
+def checked_budget(tape_budget: float | None) -> int | None:
+    if tape_budget is None:
+        return None
+    if isinstance(tape_budget, bool) or not isinstance(tape_budget, Real):
+        raise TypeError(f"tape_budget is a number of bytes or None, not {tape_budget!r}")
+    if not tape_budget >= 1:
+        raise ValueError(f"tape_budget is {tape_budget!r}: give at least one byte, or None")
+    return int(min(tape_budget, _LARGEST_BUDGET))
+
+
+def flags_for(function: object, strict: bool, tape_budget: float | None) -> int:
+    """Without a budget of its own, a transform of a transform takes the inner one's."""
+    while tape_budget is None and isinstance(function, _adjoin.Dispatcher):
+        _, function, options = cast(Any, function).origin
+        tape_budget = options["tape_budget"]
+    return STRICT * bool(strict) | (checked_budget(tape_budget) or 0) * _BUDGET_UNIT
 
 
 class Mode(enum.IntEnum):
@@ -126,8 +148,11 @@ def _thunk(
         for slots in _slots(mode, arguments, outputs)
     )
     activities = [how for _, how in arguments], [how for _, how in outputs]
+    budget, flags = divmod(flags, _BUDGET_UNIT)
     try:
         with compiling:
-            return _adjoin.Thunk(compiled.method, mode, flags, width, *activities, given, made)
+            return _adjoin.Thunk(
+                compiled.method, mode, flags, budget, width, *activities, given, made
+            )
     except _adjoin.Failure as failure:
         raise failures.translate(failure, compiled.program) from None

@@ -43,7 +43,7 @@ _DATACLASSES: Final[tuple[Any, ...]] = (
 # The runtime cannot turn these structs into Python objects, so it needs only their classes.
 _OPAQUE_KINDS: Final = frozenset(
     {kinds.Closure, kinds.BuiltinMethod, kinds.Keywords, kinds.DictView, kinds.Caught}
-    | {kinds.ParallelRange, kinds.OwnLock}
+    | {kinds.ParallelRange, kinds.OwnLock, kinds.Checkpointed}
 )
 
 

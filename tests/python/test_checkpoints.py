@@ -1,0 +1,424 @@
+"""Checkpointed loops give the gradients, effects and errors that stored ones do, in less memory."""
+
+import contextlib
+import copy
+import ctypes
+import math
+import pickle
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from oracle import assert_close, assert_differentiates, assert_fails_at, rand
+from processes import Project
+
+import adjoin
+from adjoin import Active, Const, Duplicated, checkpointed
+
+
+def needed(error):
+    return int(re.search(r"needs (?:at least )?([\d,]+) bytes", str(error))[1].replace(",", ""))
+
+
+def least_budget(run):
+    """Starts from one byte, and gives each error what it asks for."""
+    budget = 1
+    for _ in range(8):
+        try:
+            return budget, run(budget)
+        except MemoryError as error:
+            budget = needed(error)
+    pytest.fail("the errors never asked for enough")
+
+
+def along(function, args, direction):
+    """Forward mode has no tape and no checkpoints."""
+    return adjoin.jvp(function, copy.deepcopy(args), (direction,) + (None,) * (len(args) - 1))[1]
+
+
+def assert_right_in_little_room(function, *args):
+    direction = rand(*args[0].shape)
+    slope, left = along(function, args, direction), copy.deepcopy(args)
+    value = function(*left)
+
+    def run(budget):
+        given = copy.deepcopy(args)
+        return *adjoin.value_and_grad(function, tape_budget=budget)(*given), given
+
+    least, _ = least_budget(run)
+    for budget in (least, 3 * least, 20 * least, 1e9):
+        got, gradient, given = run(budget)
+        assert_close((float(got), given), (float(value), left))
+        assert np.sum(gradient * direction) == pytest.approx(slope, rel=1e-9)
+    return least
+
+
+def swapped(u, steps):
+    u, new = u.copy(), u.copy()
+    for _ in range(steps):
+        for i in range(1, len(u) - 1):
+            new[i] = u[i] + 0.1 * (u[i - 1] * u[i + 1] - u[i] * u[i])
+        u, new = new, u
+    return u[3] * u[len(u) // 2]
+
+
+def in_place(u, steps):
+    total = 0.0
+    for t in checkpointed(range(steps - 1, -1, -1)):
+        for i in range(1, len(u)):
+            u[i] += 0.01 * math.sin(u[i - 1] + t)
+        total += u[-1] ** 2
+    return total
+
+
+def whole_arrays(u, steps):
+    for _ in range(steps):
+        u = u + 0.01 * np.sin(np.roll(u, 1) * u)
+    return np.sum(u * u)
+
+
+def adaptive(u, steps):
+    t = 0.0
+    while t < steps / 100:
+        dt = 0.01 / (1 + u[0] ** 2)
+        for i in range(len(u)):
+            u[i] += dt * math.cos(u[i - 1])
+        t += dt
+    return u[1] * t
+
+
+def marked_while(u, steps):
+    x, count = u[0], 0
+    while checkpointed(count < 30 * steps):
+        x += 0.001 * math.sin(x * u[count % 5])
+        count += 1
+    return x
+
+
+def leaves_early(u, steps):
+    for t in checkpointed(range(10**12)):
+        if t % 3 == 1:
+            continue
+        for i in range(len(u)):
+            u[i] += 0.01 * math.cos(u[i] * u[i - 1])
+        if t >= steps:
+            return u[2] * u[4]
+    return 0.0
+
+
+@dataclass
+class Body:
+    place: np.ndarray
+    speed: float
+
+
+def objects(u, steps):
+    first = Body(u[:10].copy(), 0.3)
+    bodies = [first, Body(u[10:20].copy(), u[0])]
+    for t in checkpointed(range(steps)):
+        a, b = bodies
+        for i in range(10):
+            a.place[i] += 0.01 * b.speed * math.sin(b.place[i])
+        bodies[0], bodies[1] = b, Body(a.place, math.tanh(a.speed + a.place[t % 10]))
+    return first.place[2] * bodies[1].speed + bodies[0].place[3]
+
+
+def advance(u, steps):
+    for _ in range(steps):
+        for i in range(len(u)):
+            u[i] += 0.01 * math.sin(u[i] * u[i - 1])
+
+
+def one_after_another(u, steps):
+    for _ in range(steps):
+        for i in range(len(u)):
+            u[i] += 0.01 * math.cos(u[i] * u[i - 2])
+    advance(u, steps)
+    advance(u[::2], steps)
+    advance(u, steps)
+    return u[0] * u[5]
+
+
+def nested(u, steps):
+    total = 0.0
+    for _ in checkpointed(range(7)):
+        for _ in checkpointed(range(steps // 7)):
+            for i in range(len(u)):
+                u[i] += 0.01 * math.sin(u[i] * u[i - 1])
+        total += u[3] * u[4]
+    return total
+
+
+def forcing_changed_later(u, steps):
+    force = np.cos(u)
+    for _ in checkpointed(range(steps)):
+        for i in range(len(u)):
+            u[i] += 0.01 * math.sin(force[i] * u[i])
+    force[:] = 7.0
+    return u[1] * force[0] * u[6]
+
+
+def with_matrix(u, steps):
+    a = np.outer(u[:8], u[8:16]) / 8
+    x = u[:8].copy()
+    for _ in checkpointed(range(steps)):
+        x = x + 0.01 * np.tanh(a @ x)
+    return x @ x
+
+
+def in_parallel(u, steps):
+    u, new = u.copy(), u.copy()
+    for _ in checkpointed(range(steps)):
+        for i in adjoin.prange(len(u)):
+            new[i] = u[i] + 0.01 * math.sin(u[i] * u[i - 1])
+        u, new = new, u
+    return u[3] * u[7]
+
+
+def over_items(u, steps):
+    h = u[:20].copy()
+    for k, w in enumerate(checkpointed(np.linspace(0.0, 1.0, steps))):
+        for i in range(20):
+            h[i] += 0.01 * math.tanh(w * h[i - 1] + u[k % 20])
+    return h[5] * h[6]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        *(swapped, in_place, whole_arrays, adaptive, marked_while, leaves_early, objects),
+        *(one_after_another, nested, forcing_changed_later, with_matrix, in_parallel, over_items),
+    ],
+)
+def test_the_least_budget_that_is_asked_for_and_any_larger_one_give_the_gradient(function):
+    least = assert_right_in_little_room(function, rand(100), 300)
+    assert least < 50_000
+
+
+@pytest.mark.parametrize("steps", [0, 1, 2, 9])
+def test_a_marked_loop_of_any_length_agrees_with_differences_in_every_mode(steps):
+    assert_differentiates(in_place, rand(4), steps)
+    assert_differentiates(marked_while, rand(5), steps)
+
+
+def test_in_plain_python_the_mark_is_its_argument():
+    steps = range(3)
+    assert checkpointed(steps) is steps
+
+
+def test_a_pullback_can_be_kept_and_run_after_the_arguments_are_overwritten():
+    u, direction = rand(50), rand(1, 50)[0]
+    slope = along(in_place, (u, 400), direction)
+    _, pullback = adjoin.vjp(in_place, u, 400, tape_budget=8000)
+    u[:] = np.nan
+    for scale in (1.0, -2.0):
+        assert pullback(scale, retain=True)[0] @ direction == pytest.approx(scale * slope)
+    assert np.isnan(u).all()
+
+
+def test_a_shadow_brings_in_the_cotangent_of_the_final_state():
+    u, weights, direction = rand(30), rand(2, 30)[0], rand(3, 30)[0]
+    moved, shadow = direction.copy(), weights.copy()
+    adjoin.autodiff(adjoin.Forward, advance, Const, Duplicated(u.copy(), moved), Const(500))
+    adjoin.autodiff(
+        adjoin.Reverse, advance, Const, Duplicated(u, shadow), Const(500), tape_budget=8000
+    )
+    assert shadow @ direction == pytest.approx(weights @ moved)
+
+
+def test_split_thunks_take_a_budget():
+    forward, reverse = adjoin.autodiff_thunk(
+        adjoin.ReverseSplitWithPrimal, swapped, Active, Duplicated, Const, tape_budget=20_000
+    )
+    u, shadow = rand(100), np.zeros(100)
+    tape, _, _ = forward(Duplicated(u, shadow), Const(200))
+    reverse(Duplicated(u, shadow), Const(200), 1.0, tape)
+    assert_close(shadow, adjoin.grad(swapped)(u, 200))
+
+
+def test_second_derivatives_and_jacobians_keep_to_a_budget():
+    u, direction = rand(12), rand(1, 12)[0]
+    up, down = (adjoin.grad(swapped)(u + h * direction, 2000) for h in (1e-6, -1e-6))
+    want = (up - down) / 2e-6
+    product = adjoin.hvp(swapped, (u, 2000), (direction, None), tape_budget=20_000)[0]
+    assert_close(product, want, 1e-6)
+    assert_close(adjoin.hessian(swapped, tape_budget=40_000)(u, 2000) @ direction, want, 1e-6)
+    with pytest.raises(MemoryError, match="too small"):
+        adjoin.hvp(swapped, (u, 2000), (direction, None), tape_budget=100)
+    with pytest.raises(MemoryError, match="too small"):
+        adjoin.jit(adjoin.grad(swapped, tape_budget=100))(u, 2000)
+
+
+def test_the_interpreter_and_c_functions_are_called_once_for_each_step(capsys):
+    draws = np.random.default_rng(0)
+    libc = ctypes.CDLL(None)
+    rand_c = libc.rand
+    rand_c.argtypes, rand_c.restype = [], ctypes.c_int
+
+    def noisy(x, steps):
+        for t in checkpointed(range(steps)):
+            if t % 100 == 0:
+                print(t)
+            for i in range(len(x)):
+                x[i] += 0.01 * math.sin(x[i] * x[i - 1])
+            x[0] *= 1 + 0.01 * draws.normal() + 0.001 * (rand_c() % 7)
+        return x[1] * x[0]
+
+    def from_the_start(function, *args):
+        draws.bit_generator.state = np.random.default_rng(0).bit_generator.state
+        libc.srand(1)
+        return function(*args), capsys.readouterr().out, draws.normal(), rand_c()
+
+    x, direction = rand(200), rand(1, 200)[0]
+    slope, *effects = from_the_start(along, noisy, (x, 300), direction)
+    gradient, *ours = from_the_start(adjoin.grad(noisy, tape_budget=60_000), x, 300)
+    assert ours == effects
+    assert gradient @ direction == pytest.approx(slope)
+
+
+def test_a_custom_rule_is_replayed():
+    @adjoin.custom_vjp
+    def halved(x):
+        return math.sin(x)
+
+    halved.defvjp(lambda x: (math.sin(x), x), lambda x, g: (0.5 * g * math.cos(x),))
+
+    def chain(x, steps):
+        for _ in checkpointed(range(steps)):
+            x += 0.001 * halved(x)
+        return x
+
+    x, want = 0.3, 1.0
+    for _ in range(3000):
+        x, want = x + 0.001 * math.sin(x), want * (1 + 0.0005 * math.cos(x))
+    assert adjoin.grad(chain, tape_budget=3000)(0.3, 3000) == pytest.approx(want)
+
+
+def test_an_error_in_the_loop_has_its_line_and_keeps_the_steps_before_it():
+    def overrun(u, steps):
+        for t in checkpointed(range(steps)):
+            u[0] = u[0] * u[1] + u[t]  # fails
+        return u[0]
+
+    u, plain = rand(500), rand(500)
+    with contextlib.suppress(IndexError):
+        overrun(plain, 600)
+    assert_fails_at(IndexError, overrun, lambda: adjoin.grad(overrun)(u, 600))
+    assert_close(u, plain)
+
+
+def test_a_budget_too_small_for_one_state_names_the_loop_and_the_sizes():
+    def relax(u, steps):
+        for _ in range(steps):  # fails
+            for i in range(len(u)):
+                u[i] = math.sin(u[i])
+        return u[0]
+
+    call = lambda: adjoin.grad(relax, tape_budget=50_000)(rand(10_000), 50)
+    error = assert_fails_at(MemoryError, relax, call, "budget of 50,000 bytes is too small")
+    assert 160_000 < needed(error) < 800_000
+    assert re.search(r"its state takes 8\d,\d\d\d bytes, and one step records 80,", str(error))
+
+
+def test_a_budget_that_would_take_for_ever_is_too_small():
+    short, long = (
+        least_budget(lambda budget: adjoin.grad(in_place, tape_budget=budget)(rand(300), steps))[0]
+        for steps in (20, 2000)
+    )
+    assert short < long < 3 * short
+
+
+def test_a_tape_outside_any_long_loop_keeps_to_the_budget_too():
+    def squash(u):
+        for i in range(len(u)):  # fails
+            u[i] = math.sin(u[i])
+        return u[0]
+
+    call = lambda: adjoin.grad(squash, tape_budget=1000)(rand(10_000))
+    assert needed(assert_fails_at(MemoryError, squash, call, "over its budget")) >= 80_000
+
+
+def test_what_a_replay_cannot_repeat_is_refused_if_marked_and_otherwise_stored():
+    def counted(u, hits):
+        for _ in checkpointed(range(50)):
+            u[0] = math.sin(u[0] * u[1])
+            adjoin.atomic_add(hits, 0, 1)  # fails
+        return u[0]
+
+    def unmarked(u, hits):
+        for _ in range(500):
+            u[0] = math.sin(u[0] + u[1])
+            adjoin.atomic_add(hits, 0, 1)
+        return u[0]
+
+    hits = np.zeros(1, int)
+    call = lambda: adjoin.grad(counted)(rand(2), hits)
+    assert_fails_at(adjoin.UnsupportedError, counted, call, "cannot checkpoint this loop")
+    want = adjoin.grad(unmarked)(rand(2), hits)
+    assert_close(adjoin.grad(unmarked, tape_budget=1e6)(rand(2), hits), want)
+
+
+@pytest.mark.parametrize(
+    ("budget", "error"),
+    [
+        (0, ValueError),
+        (-5, ValueError),
+        (math.nan, ValueError),
+        ("1G", TypeError),
+        (True, TypeError),
+    ],
+)
+def test_a_budget_is_a_positive_number(budget, error):
+    with pytest.raises(error, match="tape_budget"):
+        adjoin.grad(swapped, tape_budget=budget)
+
+
+def test_a_budget_survives_pickling_and_bundles():
+    gradient = adjoin.grad(swapped, tape_budget=np.int64(9000))
+    bundle = adjoin.load_bundle(adjoin.precompile({"slope": (gradient, (rand(10), 3))}))
+    for each in (pickle.loads(pickle.dumps(gradient)), bundle["slope"]):
+        with pytest.raises(MemoryError, match="9,000 bytes"):
+            each(rand(5000), 30)
+    bundle.close()
+
+
+STENCIL = """
+import math, adjoin
+
+def stored(u, steps):
+    for _ in range(steps):
+        for i in range(len(u)):
+            u[i] += 1e-4 * u[i] * u[i]
+    return u[0]
+
+def marked(u, steps):
+    for _ in adjoin.checkpointed(range(steps)):
+        for i in range(len(u)):
+            u[i] += 1e-4 * u[i] * u[i]
+    return u[0]
+"""
+
+
+def test_a_tape_too_large_for_the_machine_suggests_checkpoints_which_then_fit(tmp_path):
+    project = Project(tmp_path)
+    project.write("model", STENCIL)
+    seen = project.run("""
+        import resource, model
+        runs = adjoin.grad(model.stored), adjoin.grad(model.marked)
+        runs += (adjoin.grad(model.stored, tape_budget=30e6),)
+        for run in runs:
+            run(np.ones(3), 2)
+        size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (size + (200 << 20), -1))
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        slopes = [run(np.full(10_000, -0.5), 20_000)[0] for run in runs[1:]]
+        grown = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
+        try:
+            runs[0](np.full(10_000, -0.5), 20_000)
+        except MemoryError as error:
+            report(slopes=slopes, kilobytes=grown, error=str(error))
+    """)
+    assert seen["slopes"] == pytest.approx([0.25, 0.25], rel=1e-3)  # as for u' = u * u
+    assert seen["kilobytes"] < 80_000  # of 1,600,000
+    assert "checkpointed" in seen["error"] and "tape_budget" in seen["error"]
