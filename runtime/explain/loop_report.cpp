@@ -61,13 +61,15 @@ class LoopSurvey {
       own.at = known(op->location, around.at);
       if (ir::is_checkpointed_call(*op) && !op->has(ir::Flag::reverse)) add_checkpoint(*op, own);
       if (ir::is_loop(op->code)) {
-        if (is_fallback(*op)) continue;
+        if (is_fallback(*op) || only_fills_tape(*op)) continue;
         if (op->number != 0) own.sweep = op->number;
         add_loop(*op, own);
       }
       bool is_reverse = own.sweep == ad::in_sweep::reverse;
+      const bool is_fused = own.sweep == ad::in_sweep::both;
+      if (is_fused) own.sweep = 0;  // Each of its iterations starts a forward sweep.
       for (const ir::Region& inner : op->regions) is_reverse |= visit(inner, own);
-      if (is_reverse && own.sweep != ad::in_sweep::both) around.sweep = ad::in_sweep::reverse;
+      if (is_reverse && !is_fused) around.sweep = ad::in_sweep::reverse;
     }
     return around.sweep == ad::in_sweep::reverse;
   }
@@ -79,6 +81,23 @@ class LoopSurvey {
       is_shared |= op.is(ir::Opcode::accumulate) && op.has(ir::Flag::shared);
     });
     return loop.has(ir::Flag::cold) && !is_shared;
+  }
+
+  // A snapshot, which is no loop of the user's.
+  static bool only_fills_tape(const ir::Op& loop) {
+    int copies = 0;
+    int others = 0;
+    ir::walk(loop.body(), [&](const ir::Op& op) {
+      const bool is_copy = op.is(ir::Opcode::store) &&
+                           op.operands.front()->defined_by(ir::Opcode::reserve) != nullptr &&
+                           op.operands.back()->defined_by(ir::Opcode::load) != nullptr;
+      copies += is_copy ? 1 : 0;
+      others += !is_copy && op.effect() >= ir::Effect::writes && op.regions.empty() &&
+                        !op.is(ir::Opcode::safepoint)
+                    ? 1
+                    : 0;
+    });
+    return copies == 1 && others == 0 && loop.results.empty();
   }
 
   void add_checkpoint(const ir::Op& call, const Around& around) {

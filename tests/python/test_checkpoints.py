@@ -58,7 +58,7 @@ def swapped(u, steps):
     u, new = u.copy(), u.copy()
     for _ in range(steps):
         for i in range(1, len(u) - 1):
-            new[i] = u[i] + 0.1 * (u[i - 1] * u[i + 1] - u[i] * u[i])
+            new[i] = u[i] + 0.01 * (math.sin(u[i - 1] * u[i + 1]) - u[i])
         u, new = new, u
     return u[3] * u[len(u) // 2]
 
