@@ -210,6 +210,29 @@ def test_llvm_and_assembly_call_vector_math_unless_strict():
     assert not re.search(r"call.*_ZGV", adjoin("emit", "asm", LOGSUMEXP, "--strict"))
 
 
+PENDULUM = "examples/ir/pendulum.ir"
+
+
+def test_a_budget_changes_no_gradient_and_one_too_small_is_an_error_at_the_loop():
+    up, down = (values("run", PENDULUM, str(1 + h), "50000")["result"] for h in (1e-6, -1e-6))
+    for budget in ([], ["--tape-budget", "8K"]):
+        got = values("grad", PENDULUM, "1", "50000", *budget)
+        assert got["d/dstart"] == pytest.approx((up - down) / 2e-6, rel=1e-6)
+    error = adjoin("grad", PENDULUM, "1", "50000", "--tape-budget=9", code=1)
+    assert error.startswith(f"{PENDULUM}:3:3: the tape budget of 9 bytes is too small")
+    for size in ("0", "lots", "1.5G", "99999999999G"):
+        assert "is not a size" in adjoin("grad", PENDULUM, "--tape-budget", size, code=2)
+
+
+def test_explain_counts_bytes_if_it_has_arguments():
+    said = f"{LOGSUMEXP}:13:5: tape: the result of `exp` (f64), 8 bytes each"
+    assert f"{said}\n" in adjoin("explain", LOGSUMEXP, "--mode", "split")
+    assert f"{said}: 24 bytes in all\n" in adjoin("explain", LOGSUMEXP, "[1, 2, 3]")
+    assert "went on the tape" in adjoin("explain", MATVEC, "[[1, 2]]", "[3, 4]", "--seed", "[1]")
+    assert adjoin("explain", NEWTON, "--mode", "forward").endswith("Nothing goes on the tape.\n")
+    assert "only in reverse mode" in adjoin("explain", NEWTON, "2", "--mode", "primal", code=2)
+
+
 def documented_commands():
     text = (ROOT / "docs/cli.md").read_text()
     return re.findall(r"^\$ build/adjoin (.*)\n((?:[^$`].*\n)*)", text, re.MULTILINE)
