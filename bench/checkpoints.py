@@ -1,4 +1,4 @@
-"""Times the gradient of a long nonlinear stencil with checkpoints, beside one that stores it all."""
+"""Times the gradient of a long stencil with checkpoints, beside one that stores every step."""
 
 import math
 import multiprocessing

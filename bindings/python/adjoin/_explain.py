@@ -38,8 +38,8 @@ def explain(
     """Takes one gradient, and says what each line put on the tape and how each loop was compiled.
 
     `function` may also be the result of `grad`, `value_and_grad` or `jit`, whose options then
-    count. If it does not return a scalar, the tape is that of `vjp`. Like any gradient, this has the
-    effects of one call of the function.
+    count. If it does not return a scalar, the tape is that of `vjp`. Like any gradient, this has
+    the effects of one call of the function.
     """
     check_callable(function)
     options = {"argnums": argnums, "has_aux": has_aux, "strict": strict, "tape_budget": tape_budget}
