@@ -45,9 +45,7 @@ def noisy(x: np.ndarray) -> Any:
     return energy(x) + sum(GENERATOR.random() for _ in range(DRAWS))
 
 
-def _microseconds(
-    function: Callable[..., Any], x: Any, seconds: float, number: int = 1000
-) -> float:
+def _microseconds(function: Callable[..., Any], x: Any, seconds: float, count: int = 1000) -> float:
     timer = timeit.Timer("function(x)", globals={"function": function, "x": x})
     timer.timeit(4)
     return 1e6 / count * min(timer.repeat(1 + int(200 * seconds), count))

@@ -16,5 +16,5 @@ foreach(package llvm-22-dev libffi-dev libmimalloc-dev libtbb-dev libxxhash-dev 
   install(FILES /usr/share/doc/${package}/copyright OPTIONAL
           DESTINATION ${SKBUILD_METADATA_DIR}/licenses RENAME ${package}.txt)
 endforeach()
-install(FILES ${nanobind_DIR}/../LICENSE OPTIONAL
-        DESTINATION ${SKBUILD_METADATA_DIR}/licenses RENAME nanobind.txt)
+file(GLOB nanobind_licence ${nanobind_DIR}/../../nanobind-*.dist-info/licenses/LICENSE)
+install(FILES ${nanobind_licence} DESTINATION ${SKBUILD_METADATA_DIR}/licenses RENAME nanobind.txt)

@@ -15,6 +15,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+import scipy.integrate
 import scipy.special
 from oracle import assert_close, assert_differentiates, assert_fails_at, assert_like_python, rand
 from processes import Project
@@ -143,6 +144,13 @@ def lines(count):
     yield from range(count)
 
 
+OPTIONS = {"sizes": [1, 2, 2], "weights": np.zeros(1)}
+
+
+def sizes(count):
+    return len({*OPTIONS["sizes"], count}) * (1 + OPTIONS["weights"][0])
+
+
 def distinct(count):
     return len({each % 3 for each in lines(count)})
 
@@ -160,6 +168,11 @@ def distinct(count):
         lambda n: np.unique_counts(np.array([n, 1, n])).counts,
         lambda n: time.monotonic() > 0,
         lambda n: distinct(n),
+        lambda n: scipy.integrate.quad(lambda s, *, k=n + 1: s**n * k, 0, 1)[0],
+        lambda n: [scipy.integrate.quad(lambda s, j=1: s * i + j, 0, n)[0] for i in range(2)],
+        lambda n: (lambda a: (lambda b: len({a, b, n}))(3))(1) + (lambda: len({n}))(),
+        lambda n: sizes(n),
+        lambda n: float(f"{n / 3:.2f}"),
         lambda n: ", ".join(f"{i / n:.1f}" for i in range(3))[-3:],
         lambda n: sum(i * j for i, j in itertools.permutations(range(n + 2), 2)),
     ],
@@ -214,6 +227,11 @@ def through_a_wrapper(x):
     return remembered()
 
 
+def through_a_dict(x):
+    OPTIONS["weights"][0] = x
+    return sizes(1)
+
+
 def through_a_queue(x):
     queue = collections.deque()
     queue.append(x)
@@ -226,7 +244,10 @@ def through_a_queue(x):
         through_a_global,
         through_a_module,
         through_a_wrapper,
+        through_a_dict,
         through_a_queue,
+        lambda x: scipy.integrate.quad(lambda s: s * x, 0, 1)[0],
+        lambda x: float(str(x)),
         lambda x: scipy.special.struve(0, x),
         lambda x: np.unique(np.full(2, x))[0],
         lambda x: random.Random(0).choice([x, 2 * x]),
@@ -248,6 +269,16 @@ def test_floats_that_are_hidden_in_differentiated_data_are_refused():
     assert_fails_at(adjoin.UnsupportedError, hidden, lambda: gradient((1.0, TABLE)), "see into")
 
 
+def test_a_function_that_is_kept_never_has_stale_variables():
+    def f(x):
+        fill = 1.0
+        table = collections.defaultdict(lambda: fill)  # fails
+        fill = x
+        return table[0]
+
+    assert_fails_at(adjoin.UnsupportedError, f, lambda: adjoin.grad(f)(2.0), "as defaults")
+
+
 def test_a_change_that_would_be_lost_is_an_error():
     def shuffle(items):
         random.Random(0).shuffle(items)  # fails
@@ -255,6 +286,18 @@ def test_a_change_that_would_be_lost_is_an_error():
     def overwrite(queue):
         queue[0][0] = 1.0  # fails
 
+    def grow():
+        OPTIONS["sizes"].append(len({1}))
+
+    def names_and_changes():
+        grow()  # fails
+
+    def changes_and_names():
+        OPTIONS["sizes"].append(7)
+        return sizes(1)  # fails
+
+    for function in (names_and_changes, changes_and_names):
+        assert_fails_at(adjoin.UnsupportedError, function, adjoin.jit(function), "a list, a dict")
     call = adjoin.jit(shuffle)
     assert_fails_at(adjoin.UnsupportedError, shuffle, lambda: call([*range(9)]), "changes a list")
     queue = collections.deque([np.zeros(1)])
@@ -364,7 +407,7 @@ def test_a_later_process_knows_the_types(tmp_path):
     script = """
         generator = np.random.default_rng(0)
         def f(x):
-            return x * generator.normal() * generator.random(2)[1]
+            return x * generator.normal() * generator.random(2)[1] * (lambda: len({1}))()
         report(slope=adjoin.grad(f)(1.0))
     """
     project = Project(tmp_path)

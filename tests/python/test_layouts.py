@@ -106,3 +106,8 @@ def test_a_copy_never_hides_that_memory_is_shared():
         adjoin.jit(move)(x[:2], x[1:])
     with pytest.raises(adjoin.UnsupportedError, match="byte-swapped"):
         adjoin.grad(lambda a, b: a[1] * b[0], (0, 1))(x[:2], x[1:])
+
+
+def test_a_subclass_is_refused_with_what_to_pass():
+    with pytest.raises(TypeError, match=r"a MaskedArray.*np\.asarray"):
+        adjoin.grad(lambda x: x.sum())(np.ma.array(rand(2)))

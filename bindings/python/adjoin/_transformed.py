@@ -44,7 +44,8 @@ class Transformed(_adjoin.Dispatcher):
                 argnums = [number % len(args) for number in argnums]
             elif argnums is not None:
                 argnums %= len(args)
-            add_shortcut(self, *journal.last_call, argnums, with_value=transform != "grad")
+            call, plan = journal.last_call
+            add_shortcut(self, call, plan, argnums, with_value=transform != "grad")
         return value
 
     def _fail(self, error: BaseException, args: tuple[Any, ...], leaves: list[Any]) -> NoReturn:

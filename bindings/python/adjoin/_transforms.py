@@ -332,10 +332,11 @@ def title(function: Any) -> str:
 def no_floats(function: Any, what: str, value: object) -> ActivityError:
     kind = f"an array of {value.dtype}" if isinstance(value, np.ndarray) else type(value).__name__
     advice = "Pass floats, as `float(x)` or `x.astype(float)` gives, or hold it constant."
-    if hasattr(value, "__dlpack__") and view_of(value) is None:
-        advice = (
-            "Pass a tensor on the CPU that needs no gradient, or see adjoin.torch and adjoin.jax."
-        )
+    if isinstance(value, np.ndarray) and view_of(value) is None:
+        kind = f"a {type(value).__name__}"
+        advice = "A subclass may give the operators other meanings: pass `np.asarray(x)`."
+    elif hasattr(value, "__dlpack__") and view_of(value) is None:
+        advice = "Pass a CPU tensor that needs no gradient, or see adjoin.torch and adjoin.jax."
     return ActivityError(
         f"cannot differentiate {title(function)} with respect to {what}, which is {kind} and holds "
         f"no float32 or float64 that Adjoin can see. {advice}"

@@ -73,7 +73,9 @@ def _try_call(
     type_ = callee.type
     is_known = isinstance(type_, Static) and id(type_.value) in FUNCTIONS
     kind = type_.kind if isinstance(type_, Struct) else None
-    is_whole = isinstance(type_, Static | Foreign | Function) or isinstance(kind, Deferred)
+    is_whole = isinstance(type_, Static | Foreign | Function) or isinstance(
+        kind, Deferred | Closure
+    )
     # What the prelude cannot do is left to the interpreter as the whole of the user's call.
     if not is_whole or f.instance.name == "@entry" or (is_known and f.root is None):
         return compiled()

@@ -9,9 +9,9 @@ import numpy as np
 
 from adjoin._compiler import (
     comprehensions,
+    deferred,
     dicts,
     exceptions,
-    formatting,
     interpreted,
     lists,
     names,
@@ -154,13 +154,13 @@ def _display(f: Frame, node: ast.expr) -> Value:
         case Define():
             return names.make_closure(f, node, [evaluate(f, each) for each in node.defaults])
         case ast.JoinedStr():
-            return exceptions.defer(f, formatting.concatenate, str, _spread(f, node.values))
+            return exceptions.defer(f, deferred.concatenate, str, _spread(f, node.values))
         case ast.FormattedValue():
             f.shown.add(node.value)
             value = evaluate(f, node.value)
             conversion = f.string(chr(node.conversion) if node.conversion > 0 else "")
             form = evaluate(f, node.format_spec) if node.format_spec else f.string("")
-            return exceptions.defer(f, formatting.format_field, str, [value, conversion, form])
+            return exceptions.defer(f, deferred.format_field, str, [value, conversion, form])
         case Comprehension(form=ast.GeneratorExp):
             f.refuse("this generator", "Write a list comprehension, or pass it straight to `sum`.")
         case ast.Set() | Comprehension():

@@ -8,31 +8,27 @@ The operation has no derivative, so it is refused if it is given active data, un
 be shown to a person, or the outcome has no floats and the callee nowhere to keep any.
 """
 
-import dis
 import functools
 import logging
-import sys
 import warnings
 from collections.abc import Hashable, Iterator, Sequence
-from types import BuiltinMethodType, CodeType, MethodType, ModuleType
-from typing import Any, Final, NoReturn
+from typing import Final, NoReturn
 
 import numpy as np
 
-from adjoin._compiler import allocation, arrays, exceptions, names, prelude
+from adjoin._compiler import allocation, arrays, exceptions, prelude, reach
 from adjoin._compiler.code import Refused, quote
 from adjoin._compiler.control import Arm, switch
 from adjoin._compiler.conversions import cast, flatten
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.kinds import Deferred, Partial
 from adjoin._compiler.module import Outcome, Site
-from adjoin._compiler.places import Assigned, Cell, Global
+from adjoin._compiler.program import is_cell
 from adjoin._compiler.types import (
     FLOAT,
     INT,
     NONE,
     STRING,
-    UNBOUND,
     Array,
     Foreign,
     Function,
@@ -44,15 +40,7 @@ from adjoin._compiler.types import (
     Type,
 )
 from adjoin._compiler.values import Value, static, zero
-from adjoin._objects import is_library
 
-# They look at the frame that calls them, which compiled code does not have.
-_INTROSPECTIVE: Final = frozenset(
-    map(id, (breakpoint, dir, eval, exec, globals, id, locals, super, vars, sys._getframe))
-)
-_PLAIN_KINDS: Final = (range, slice, MethodType)
-_LOADS_OF_ATTRIBUTES: Final = ("LOAD_ATTR", "LOAD_METHOD")
-_RUNNING: Final = ("__call__", "__next__")
 _STATELESS: Final = ("builtins", "math", "numpy", "scipy")
 _REPORTERS: Final = frozenset(
     map(id, (print, warnings.warn, logging.debug, logging.info, logging.warning, logging.error))
@@ -65,13 +53,11 @@ def is_reporter(function: object) -> bool:
 
 def can_make(f: Frame, given: Sequence[Value]) -> bool:
     """Whether the interpreter would see the callee and its arguments as compiled code does."""
-    parts = [part for value in given for part in _parts(value.type)]
-    if any(map(_cannot_leave, parts)):
-        return False
     mark = f.code.mark()
-    outside = _outside_values(f, parts)
+    parts = [part for value in given for part in reach.parts_of(reach.as_recipe(f, value).type)]
+    can = all(map(reach.can_leave, parts)) and reach.outside_values(f, parts) is not None
     f.code.retract(mark)
-    return outside is not None
+    return can
 
 
 def call(
@@ -83,8 +69,10 @@ def call(
 ) -> Value:
     """`refused` says why it is not compiled."""
     given = [callee, *arguments, *keywords.values()]
-    parts = [part for value in given for part in _parts(value.type)]
-    outside = _outside_values(f, parts) or []
+    has_cells = any(is_cell(part) for each in given for part in reach.parts_of(each.type))
+    given = [reach.as_recipe(f, each) for each in given]
+    parts = [part for value in given for part in reach.parts_of(value.type)]
+    outside = reach.outside_values(f, parts) or []
     question = f.struct(Partial(tuple(keywords)), given)
     is_discarded = f.node is f.discarded
     lesson = f.location and f.location.function, is_discarded, _signature(question.type)
@@ -92,11 +80,17 @@ def call(
     certain = _certain_outcome(callee, is_discarded)
     if certain is not None:
         outcomes = certain, *outcomes
+    results = [part for each in outcomes if not each.raises for part in reach.parts_of(each.result)]
+    if has_cells and any(isinstance(each, Foreign) for each in (*parts, *results)):
+        f.refuse(
+            "a call that may keep a function whose variables change later",
+            "Bind them as defaults, as in `lambda t, k=k: ...`.",
+        )
     is_shown = f.node in f.shown and not any(each.written for each in outcomes)
     is_harmless = certain is not None or (
         _is_stateless(callee, parts) and (is_shown or not any(each.is_numeric for each in outcomes))
     )
-    named = [each for each in outside if isinstance(each.type, Array) and each.type.writable]
+    named = [each for each in outside if _may_change(each.type)]
     site = Site(
         question.type,
         outcomes,
@@ -106,12 +100,13 @@ def call(
         refusal=refused.message,
         inner=refused.positions[:-1],
         position=f.position,
-        named=tuple(map(arrays.array_type, named)),
+        named=tuple(each.type for each in named),
     )
     f.program.sites.append(site)
-    leaves = _operands(f, question, is_inert=callee.type is Static.of(round)) + named
+    leaves = _operands(f, question, callee.type) + named
     watched = [each for each in outside if not any(each is array for array in named)]
-    watched += _all_outside_values(f) if any(map(_hides_code, parts)) else []
+    if not is_harmless and any(map(reach.hides_code, [*parts, *(each.type for each in outside)])):
+        watched += reach.all_outside_values(f)
     operands = ", ".join(map(str, leaves + watched))
     count = 1 + max((_words(each, leaves) for each in outcomes), default=0)
     name, flags = quote(str(len(f.program.sites) - 1)), "" if is_harmless else ".watched"
@@ -126,90 +121,8 @@ def call(
     return switch(f, f.op(f"extract #0 {result}"), [*arms, (0, stop)])
 
 
-def _parts(type_: Type) -> Iterator[Type]:
-    for one in type_.alternatives:
-        yield one
-        for member in one.members if isinstance(one, Struct) else ():
-            yield from _parts(member)
-
-
-def _cannot_leave(type_: Type) -> bool:
-    if isinstance(type_, Struct):
-        kind = type_.kind
-        return not (type_.is_tuple or kind in _PLAIN_KINDS or isinstance(kind, Deferred | Partial))
-    if not isinstance(type_, Static):
-        return False
-    module = str(getattr(type_.value, "__module__", ""))
-    is_ours = module.partition(".")[0] == "adjoin" and type_ is not UNBOUND
-    return is_ours or id(type_.value) in _INTROSPECTIVE
-
-
-def _outside_values(f: Frame, given: list[Type]) -> list[Value] | None:
-    """The arrays and numbers that the given functions may read by name, which must be inactive too.
-
-    None if they name something of which compiled code has its own copy, or assign a variable.
-    """
-    found: list[Value] = []
-    functions = [each for each in given if isinstance(each, Function)]
-    seen: set[Function] = set()
-    while functions:
-        if (function := functions.pop()) in seen:
-            continue
-        seen.add(function)
-        instructions = list(_instructions(function.code))
-        free = dict(zip(function.code.co_freevars, function.cells, strict=True))
-        for each in instructions:
-            is_outside = "GLOBAL" in each.opname or ("DEREF" in each.opname and each.argval in free)
-            if is_outside and not each.opname.startswith("LOAD"):
-                return None
-        read = {each.argval: None for each in instructions if each.opname == "LOAD_GLOBAL"}
-        places: list[Global | Cell] = [Global.of(function.namespace, name) for name in read]
-        places += [Cell(name, slot) for name, slot in free.items()]
-        attributes = [each.argval for each in instructions if each.opname in _LOADS_OF_ATTRIBUTES]
-        stored = {each.argval for each in instructions if each.opname == "STORE_ATTR"}
-        for place in places:  # It grows.
-            value = names.read_outside(f, place)
-            parts = list(_parts(value.type))
-            if place in f.program.options.assigned or any(isinstance(p, Record) for p in parts):
-                return None
-            functions += [part for part in parts if isinstance(part, Function)]
-            found += flatten(f, value)
-            if namespace := _users_namespace(value.type):
-                if not stored.isdisjoint(namespace):
-                    return None
-                inner = [Global.of(namespace, name) for name in attributes if name in namespace]
-                places += [each for each in inner if each not in places]
-    return found
-
-
-def _users_namespace(type_: Type) -> dict[str, Any] | None:
-    module = type_.value if isinstance(type_, Static) else None
-    is_users = isinstance(module, ModuleType) and not is_library(module.__name__)
-    return vars(module) if is_users else None
-
-
-def _hides_code(type_: Type) -> bool:
-    """Whether using it may run functions of the user's, with no telling which."""
-    if isinstance(type_, Static):
-        return isinstance(type_.value, type) and not is_library(type_.value.__module__)
-    if not isinstance(type_, Foreign) or type_.cls is BuiltinMethodType:
-        return False
-    runs = any(name in vars(base) for base in type_.cls.__mro__ for name in _RUNNING)
-    return runs or not is_library(type_.cls.__module__)
-
-
-def _all_outside_values(f: Frame) -> list[Value]:
-    """Those of the globals and cells, in which compiled code may have left active data."""
-    f.program.watches_places = True
-    places = [each for each in f.program.places if isinstance(each, Global | Cell | Assigned)]
-    return [leaf for place in places for leaf in flatten(f, f.read(place))]
-
-
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _instructions(inner)
+def _may_change(leaf: Type) -> bool:
+    return isinstance(leaf, Record) or (isinstance(leaf, Array) and leaf.writable)
 
 
 def _signature(type_: Type) -> Hashable:
@@ -254,11 +167,12 @@ def _is_stateless(callee: Value, parts: list[Type]) -> bool:
     return isinstance(function, np.ufunc) or module in _STATELESS
 
 
-def _operands(f: Frame, value: Value, is_inert: bool) -> list[Value]:
+def _operands(f: Frame, value: Value, callee: Type, is_text: bool = False) -> list[Value]:
     """Its leaves. A number that is rounded, or goes into a string, leaves its derivative behind."""
     if isinstance(value.type, Struct):
-        is_inert |= value.type.cls is str
-        return [leaf for part in f.parts(value) for leaf in _operands(f, part, is_inert)]
+        is_text |= value.type.cls is str and callee is not Static.of(float)
+        return [leaf for part in f.parts(value) for leaf in _operands(f, part, callee, is_text)]
+    is_inert = is_text or callee is Static.of(round)
     return [
         f.emit(leaf.type, f"stop_gradient {leaf}")
         if is_inert and isinstance(leaf.type, Scalar) and leaf.type.is_float

@@ -68,7 +68,8 @@ def as_number(f: Frame, value: Value, float_will_do: bool = True) -> Value:
         return numbers.as_scalar(f, value, float_will_do)
     if isinstance(value.type, Array):
         f.fail(TypeError, "only 0-dimensional arrays can be converted to Python scalars")
-    if isinstance(value.type, Foreign | Text) or objects.is_instance(value):
+    is_text = objects.class_of(value.type) is str
+    if isinstance(value.type, Foreign) or is_text or objects.is_instance(value):
         f.refuse(f"the use of a {value.type.name} as a number", "Pass a float or an int instead.")
     return f.fail(TypeError, f"must be real number, not {value.type.name}")
 

@@ -68,7 +68,7 @@ class Site:
     refusal: str  # why it is not compiled,
     inner: tuple[Position, ...]  # and where, from there outward, if that is inside the callee
     position: tuple[Position, ...]  # its own, unless it has none
-    named: tuple[Array, ...]  # which the callee may reach by name. They follow the call's leaves.
+    named: tuple[Type, ...]  # the arrays and records that it may reach by name, after its leaves
 
     @property
     def what(self) -> str:

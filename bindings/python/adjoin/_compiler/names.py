@@ -42,6 +42,10 @@ def new_cell(f: Frame, name: str) -> None:
         set_field(f, f.cells[name], _CONTENTS, first)
 
 
+def contents(f: Frame, cell: Value) -> Value:
+    return get_field(f, cell, _CONTENTS)
+
+
 def _outside_place(f: Frame, name: str) -> Global | Cell:
     assert f.root is not None
     free = f.root.code.co_freevars

@@ -59,7 +59,7 @@ class _Source:
         candidates = index.get(_key(code), [])
         if len(candidates) > 1:
             # Of several lambdas on a line, it is the innermost that holds all its instructions.
-            candidates = [each for each in candidates if _encloses(each[0], code)]
+            candidates = [each for each in candidates if encloses(_body(each[0]), code)]
         return max(candidates, key=lambda each: each[0].col_offset, default=None)
 
     def _parse(self, text: str) -> ast.Module:
@@ -115,11 +115,14 @@ def _index(tree: ast.Module, skip: type[ast.AST]) -> _Index:
 _source = functools.lru_cache(maxsize=32)(_Source)
 
 
-def _encloses(node: Definition, code: CodeType) -> bool:
-    if not isinstance(node, ast.Lambda):
-        return True
-    start = node.body.lineno, node.body.col_offset
-    end = node.body.end_lineno or 0, node.body.end_col_offset or 0
+def _body(node: Definition) -> ast.expr | ast.stmt:
+    return node.body if isinstance(node, ast.Lambda) else node
+
+
+def encloses(node: ast.expr | ast.stmt, code: CodeType) -> bool:
+    """Whether all of the code's instructions come from within the node."""
+    start = node.lineno, node.col_offset
+    end = node.end_lineno or 0, node.end_col_offset or 0
     spans = [
         ((line or 0, column or 0), (end_line or 0, end_column))
         for line, end_line, column, end_column in code.co_positions()

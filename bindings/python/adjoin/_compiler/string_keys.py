@@ -8,7 +8,7 @@ import operator
 import re
 from collections.abc import Sequence
 
-from adjoin._compiler import formatting, numbers
+from adjoin._compiler import deferred, numbers
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.kinds import Deferred
 from adjoin._compiler.types import Scalar, Struct, Text
@@ -25,11 +25,11 @@ def _pieces(f: Frame, value: Value) -> list[str | Value] | None:
     if not isinstance(type_, Struct) or not isinstance(type_.kind, Deferred):
         return None
     parts = f.parts(value)
-    if type_.kind.function is formatting.format_field:
+    if type_.kind.function is deferred.format_field:
         if _pieces(f, parts[1]) != [""] or _pieces(f, parts[2]) != [""]:
             return None
         parts = parts[:1]
-    elif type_.kind.function not in (formatting.concatenate, operator.add, str):
+    elif type_.kind.function not in (deferred.concatenate, operator.add, str):
         return None
     inner = [_pieces(f, part) for part in parts]
     return None if None in inner else [piece for each in inner for piece in each or ()]

@@ -17,17 +17,18 @@ from numpy.typing import NDArray
 import _adjoin
 from adjoin._compiler.module import Lessons, Outcome, Site
 from adjoin._compiler.scan import SIMPLE_TYPES
-from adjoin._compiler.types import INT, Array, Foreign, Scalar, Struct, Type
+from adjoin._compiler.types import INT, Array, Foreign, Record, Scalar, Struct, Type
 from adjoin._errors import UnsupportedError
 from adjoin._objects import DTYPES, contents, is_library, is_tuple_class
 from adjoin._runtime import memory
 from adjoin._runtime.failures import code_at
 from adjoin._runtime.journal import Answers
 from adjoin._runtime.mirror import Mirror
-from adjoin._runtime.rerun import have_same_bits, still_holds
+from adjoin._runtime.rerun import SavedState, have_same_bits, still_holds
 
 _LONGEST_TUPLE: Final = 32
 _MOST_OUTCOMES: Final = 12  # of one site
+_NOTHING_SHARED: Final = SavedState(())
 
 
 class _Answer(NamedTuple):
@@ -137,7 +138,7 @@ class _Question(Mirror):
     def __init__(self, mirror: Mirror, site: Site, leaves: list[tuple[Type, Any]]) -> None:
         super().__init__(mirror.compiled, mirror.scan)
         self._foreign, self._strings = mirror._foreign, mirror._strings
-        self._string_list = mirror._string_list
+        self._string_list, self._outer = mirror._string_list, mirror
         self._copies: dict[bytes, tuple[NDArray[Any], NDArray[Any]]] = {}  # with what each is of
         self._leaves = leaves
         self.foreign = [
@@ -159,13 +160,28 @@ class _Question(Mirror):
         numbers = [repr(leaf) for t, leaf in self._leaves if isinstance(t, Scalar | Foreign)]
         return *numbers, *(hash(copy.tobytes()) for copy, _ in self._copies.values())
 
+    def _shared_containers(self, site: Site, named: list[tuple[Type, Any]]) -> SavedState:
+        """The callee finds Python's own objects by name, so compiled code's must be the same."""
+        addresses = [leaf for type_, leaf in named if isinstance(type_, Record) and leaf]
+        if not addresses:
+            return _NOTHING_SHARED
+        state = SavedState(self._outer._by_address[each].container for each in addresses)
+        if any(map(self._outer.has_changed, state.containers())):
+            raise UnsupportedError(
+                f"cannot compile {site.what}, which names a list, a dict or an object that "
+                "compiled code has changed\nPass that to it as an argument."
+            )
+        return state
+
     def ask(self, site: Site, namespaces: dict[str, dict[str, Any]]) -> _Answer:
         held = [(each.container, contents(each.container)) for each in self._by_address.values()]
         first = len(self._leaves) - len(site.named)
         named = {
             i: (live := _view(type_.element, self._leaves[i][1]), live.copy())
             for i, type_ in enumerate(site.named, first)
+            if isinstance(type_, Array)
         }
+        shared = self._shared_containers(site, self._leaves[first:])
         # Warnings and loggers look at their caller's frame, so it is made to seem the user's.
         file, line, _ = site.position[0] if site.position else ("<compiled>", 1, 1)
         code = code_at(file, line, self.program.function_names.get((file, line), "<compiled>"))
@@ -188,10 +204,14 @@ class _Question(Mirror):
                     "Pass it the part that it needs, or use `range` in place of `prange`."
                 )
             named[i][0][...] = named[i][1]
-        if changed or not all(still_holds(contents(each), before) for each, before in held):
+        if (
+            changed
+            or not shared.is_current()
+            or not all(still_holds(contents(each), before) for each, before in held)
+        ):
             raise UnsupportedError(
                 f"cannot compile {site.what}, which changes a list, a dict or an object that it "
-                "is given\nHave it return a new one, or give it an array."
+                "is given or names\nHave it return a new one, or give it an array."
             )
         type_, value = _typed([None] if site.is_discarded and not raises else box, 0, True)
         return _Answer(Outcome(type_, tuple(written), raises), value, [*written.values()])
@@ -210,7 +230,7 @@ def _typed(holder: Sequence[Any], index: int, is_private: bool) -> tuple[Type, A
     """
     is_private &= sys.getrefcount(holder[index]) <= 2  # the holder's reference, and the argument
     value = holder[index]
-    cls = type(value)
+    cls: Any = type(value)
     if cls in SIMPLE_TYPES and (cls is not int or -(2**63) <= value < 2**63):
         return SIMPLE_TYPES[cls], value
     if cls is np.ndarray and (dtype := value.dtype.newbyteorder("=")).str in DTYPES:

@@ -221,6 +221,14 @@ class Mirror:
             self._unread.append(image)
         return self._by_address[address].container
 
+    def has_changed(self, container: Any) -> bool:
+        """Whether its record no longer holds what it was given."""
+        image = self._by_id.get(id(container))
+        if image is None or (before := image.before) is None:
+            return False
+        now = Region(self.program, image.record, image.address)
+        return (before.data, before.count) != (now.data, now.count)
+
     def write_back(self) -> None:
         """Gives the caller's containers what the call left in their records."""
         if self.program.stores:

@@ -28,6 +28,9 @@ class SavedState:
             if each.flags.writeable or read_only_too
         ]
 
+    def containers(self) -> list[Any]:
+        return [each for each, _ in self._containers]
+
     def is_current(self) -> bool:
         return (
             all(have_same_bits(*each) for each in self._arrays)

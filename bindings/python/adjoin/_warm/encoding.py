@@ -11,7 +11,7 @@ from typing import Any, Final
 
 import numpy as np
 
-from adjoin._compiler import formatting, kinds, module, places  # noqa: F401
+from adjoin._compiler import deferred, kinds, module, places  # noqa: F401
 from adjoin._compiler.types import (
     Array,
     Foreign,
