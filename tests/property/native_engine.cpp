@@ -1,6 +1,8 @@
 // Runs derivatives as machine code, through abi/adjoin.h.
+#include <cstdlib>
 #include <cstring>
 #include <deque>
+#include <filesystem>
 #include <memory>
 
 #include "abi/adjoin.h"
@@ -8,7 +10,6 @@
 #include "ir/text/print.h"
 #include "tests/property/engine.h"
 #include "tests/property/mirror.h"
-#include "tests/runtime/scratch.h"
 
 namespace adjoin::testing {
 namespace {
@@ -34,6 +35,20 @@ Failure failure_of(const Owned<adjoin_error>& error) {
           .message = adjoin_error_message(error.get()),
           .position = {.line = at != nullptr ? at->line : 0}};
 }
+
+struct CacheFolder {
+  CacheFolder() {
+    if (mkdtemp(path.data()) == nullptr) path.clear();
+  }
+  CacheFolder(const CacheFolder&) = delete;
+  CacheFolder& operator=(const CacheFolder&) = delete;
+  ~CacheFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path, ignored);
+  }
+
+  std::string path = std::filesystem::temp_directory_path() / "adjoin-property-XXXXXX";
+};
 
 class NativeEngine final : public Engine {
  public:
@@ -114,8 +129,8 @@ class NativeEngine final : public Engine {
       };
     adjoin_session_options options{.size = sizeof(adjoin_session_options), .hooks = &hooks};
     // The same code is tried with one budget after another.
-    static const Scratch cache;
-    if (setting_.signature.tape_budget != 0) options.cache_directory = cache.directory.c_str();
+    static const CacheFolder cache;
+    if (setting_.signature.tape_budget != 0) options.cache_directory = cache.path.c_str();
     memory_->configure(options, hooks);
     adjoin_session* session = nullptr;
     adjoin_error* error = nullptr;
