@@ -12,9 +12,13 @@ A parameter's name says what is drawn for it: see `draw` there.
 """
 
 import numpy as np
+import scipy.linalg as sl
 import scipy.sparse as sp
+import scipy.spatial.distance as sd
 import scipy.special as ss
 from numpy import linalg as la
+from numpy.lib import stride_tricks
+from scipy.stats import norm
 
 
 def in_place(change, target, *others):
@@ -36,12 +40,26 @@ def definite(s):
 
 
 def from_triples(cls, u, i):
-    return cls((u[i], (i, i[::-1])), shape=(len(u), len(u)))
+    return cls((u[i], (i % len(u), i[::-1] % len(u))), shape=(len(u), len(u)))
 
 
 def compressed(cls, u):
     n = len(u)
     return cls((u, np.arange(n)[::-1].copy(), np.arange(n + 1)), shape=(n, n))
+
+
+def visited(a):
+    with np.errstate(all="ignore"):
+        total = sum(x * k for k, x in enumerate(a.flat)) + sum(a[i] for i in np.ndindex(a.shape))
+        return total + sum(x * (i - j) for (i, j), x in np.ndenumerate(a)) + 0.5
+
+
+def banded(u):
+    return sp.diags_array([u[1:], 2.0, u[:-1]], offsets=[-1, 0, 1], shape=(len(u), len(u)))
+
+
+def positive(s):
+    return definite(s[0])
 
 
 # These take integers and bools as well as floats.
@@ -78,6 +96,11 @@ FOR_ANY_DTYPE = [
     lambda u, w: (*np.meshgrid(u, w), *np.meshgrid(u, w, u, indexing="ij", sparse=True)),
     lambda x, y: np.zeros(np.broadcast_shapes(np.shape(x), y.shape), np.result_type(x, y, 1.0)),
     lambda x, y: np.zeros((np.ndim(x), np.size(y)), np.promote_types(x.dtype, np.dtype("f4"))),
+    lambda u, w: (np.r_[u, 1, w], np.c_[u, u], np.r_[0:3, 0:1:3j], np.ones_like(u, shape=[2, 1])),
+    lambda n, k: (np.mgrid[:n, 0:1 : k * 1j], *np.ogrid[1:n, :k], np.indices((n, k))),
+    lambda u, k: (np.vander(u), np.vander(u, k, True)),
+    lambda s: (np.tril_indices_from(s[0]), np.triu_indices_from(s[0], 1), np.diag_indices_from(s[0])),
+    lambda x, y: (np.select([x > 0, y > 0], [x * 2, y], 1), *np.broadcast_arrays(x, y)),
     # Reductions.
     lambda x, y: (np.sum(x), (x * y).sum(), np.prod(x), np.mean(y), np.any(x), np.all(x)),
     lambda t: (t.sum(0), t.sum((0, 2), keepdims=True), np.sum(t, -1, float), t.prod(1)),
@@ -114,12 +137,20 @@ FOR_ANY_DTYPE = [
     lambda a, i: (np.take(a, i, 1), a.take(i), np.take_along_axis(a, i[None], 1)),
     lambda a: (np.nonzero(a > 0), a.nonzero(), np.flatnonzero(a > 0), np.where(a > 0)),
     lambda t, a: (np.diagonal(t, 0, 1, 2), a.diagonal(1), np.diag(a), np.trace(a), t.trace(-1)),
+    lambda a, i: (a[np.ix_([0], i)], np.argwhere(a > 0), np.unravel_index(abs(i[0]), a.shape)),
+    lambda a, i: (a.flat[i[0]], a.flat[::2], in_place(lambda a: assign(a.flat, -1, 2), a)),
+    lambda a: (visited(a * 1.0), a.tolist()),
+    lambda a, i: (np.delete(a, i, 1), in_place(np.put_along_axis, a, i[None], 2, 1)),
+    lambda t: (np.apply_along_axis(lambda u: u[:1] * u.sum(), 1, t), np.rot90(t), np.atleast_3d(t[0])),
+    lambda a: (stride_tricks.sliding_window_view(a, (1, 1)), np.hsplit(a, 1), np.vsplit(a, [1])),
+    lambda a, k: stride_tricks.sliding_window_view(np.tile(a, 4), k, -1) * 2,
     lambda a: (np.split(a, [1, 2], 1), np.array_split(a, 2), np.split(a, len(a))),
     # Joining.
     lambda a, b, u: (np.concatenate([a, b * 2, u[None]]), np.concatenate((a, u), None)),
     lambda t, axis: np.concatenate([t, t * t], axis),
     lambda a, b: (np.stack([a, b], -1), np.stack([row * 2 for row in a]), np.append(a, b, 1)),
     lambda a, u, v: (np.hstack([u, 1, v]), np.vstack([a, u]), np.column_stack([u, a.T])),
+    lambda a, b, u: (np.block([[a, b], [u, u]]), np.dstack([a, b]), np.insert(a, 1, u, 0)),
     lambda a, k: (np.roll(a, k), np.roll(a, (1, -k), (0, 1)), np.tile(a, (2, 1, k))),
     lambda a, i: (np.repeat(a, 2, 0), i.repeat(abs(i)), np.repeat(a, 2)),
     lambda a: (np.pad(a, 1), np.pad(a, ((0, 2), (1, 0)), constant_values=3)),
@@ -129,6 +160,7 @@ FOR_ANY_DTYPE = [
     lambda a: (np.sort(a), np.sort(a, 0), np.argsort(a, None, stable=True)),
     lambda a, u: (np.median(a, 1), np.median(u), u.argsort(kind="stable")),
     lambda u, x: (np.searchsorted(np.sort(u), x), np.sort(u).searchsorted(u, "right")),
+    lambda u, x: (np.partition(u, 0)[0], u[np.argpartition(u, -1)[-1]], np.digitize(x, [-0.5, 0.5])),
     lambda a: (np.diff(a), np.diff(a, 2, 0), np.diff(a, prepend=0, append=a)),
     lambda a, u: (np.trapezoid(a), np.trapezoid(a, u * 1), np.trapezoid(a, dx=0.5, axis=0)),
     lambda u, w: (np.convolve(u, w), np.convolve(u, w, "same"), np.convolve(u, w, "valid")),
@@ -145,7 +177,7 @@ FOR_ANY_DTYPE = [
     lambda a, b, c: (np.einsum("ij,jk", a, c), np.einsum("ij,ij->", a, b), np.einsum("ij->ji", a)),
     lambda s, u: (np.einsum("bii->bi", s), np.einsum("...ii", s), np.einsum("i,bij,j->b", u, s, u)),
     lambda t, s, u: (np.einsum("bij,bjk->kbi", t, s), np.einsum("...j,k->k...", t, u)),
-    lambda s, k: la.matrix_power(s, k),
+    lambda s, k, u: (la.matrix_power(s, k), la.multi_dot([u, s[0], s[0]])),
 ]
 
 FOR_FLOATS = [
@@ -158,12 +190,23 @@ FOR_FLOATS = [
     lambda x, y: (np.logaddexp(x, y), np.logaddexp2(x, y), np.logaddexp(x, x)),
     lambda u, n: (np.linspace(u[0], 2, n), np.linspace(0, u, 3, False), np.logspace(0, u[0], n)),
     lambda a: (np.std(np.append(a, 3)), np.vstack([a, a + 1]).std(0, ddof=1), np.nanmean(a, 1)),
-    lambda a: np.cov(np.hstack([a, a * a])),
+    lambda a: (np.cov(np.hstack([a, a * a])), np.corrcoef(np.append(a, (2, 4)), np.append((3, 5), a))),
+    lambda a: (np.nanvar(a, 1), np.nanstd(np.append(a, (3, np.nan)), ddof=1)),
+    lambda a: (np.quantile(a, 0.3), np.percentile(a, [0, 45, 100], 1, keepdims=True)),
+    lambda p, u: (np.geomspace(p, 3, 4), np.gradient(np.pad(u, 1), np.arange(len(u) + 2) ** 2)),
     lambda a: (np.logaddexp.reduce(a, 1), np.mean(a, where=a < 2)),
     lambda a: np.gradient(np.pad(a, 1), 0.5),
     lambda x, u, v: np.interp(x, np.cumsum(u * u + 0.1) - 1, v),
     lambda t: (la.norm(t), la.norm(t, axis=1, keepdims=True), la.norm(t, "fro", (1, 2))),
     lambda u, a: (la.norm(u, 1), la.norm(u, np.inf), la.norm(u, 3), la.norm(a, 1)),
+    lambda t: (la.vector_norm(t, axis=(0, 2), ord=1), la.matrix_norm(t)),
+    lambda s, u: (sl.cholesky(positive(s)), sl.cho_solve(sl.cho_factor(positive(s), True), u)),
+    lambda s, c: (sl.solve_triangular(positive(s), c, "T"), sl.solve(positive(s), c, assume_a="sym")),
+    lambda s: (sl.expm(3 * s[0]), sl.inv(positive(s)), sl.det(s[0])),
+    lambda a, b: (sd.cdist(a, b), sd.pdist(a, "sqeuclidean"), sd.pdist(b, "cityblock")),
+    lambda x, y, p: (norm.logpdf(x, y, p), norm.pdf(x), norm.cdf(x, y), norm.sf(x, scale=p)),
+    lambda x: (norm.logcdf(40 * x), norm.logsf(x), ss.log_ndtr(x), ss.softplus(x)),
+    lambda x, p: (ss.rel_entr(p, x * x), ss.kl_div(x * x, p), ss.huber(p / 3, x), ss.betaln(p, p + 1)),
     lambda s, u, c: (la.solve(definite(s), u), la.solve(definite(s), c), la.inv(definite(s)[0])),
     lambda s: (la.cholesky(definite(s)), la.cholesky(definite(s)[0], upper=True)),
     lambda s: (la.det(s), la.slogdet(s[0] + 3 * np.eye(s.shape[-1])).logabsdet, la.slogdet(s)[0]),
@@ -178,6 +221,9 @@ FOR_FLOATS = [
     lambda u, v: (compressed(sp.csr_matrix, u).T * v, v * (compressed(sp.csc_matrix, u) / 2)),
     lambda u, i: (from_triples(sp.coo_array, u, i).dot(u), from_triples(sp.coo_matrix, u, i).shape),
     lambda u, i: (2 * from_triples(sp.csr_array, u, i)).transpose().toarray(),
+    lambda u, v: (banded(u) @ v, (sp.diags(u) - banded(v).tocsc()).toarray()),
+    lambda u: ((-banded(u).T.tocsr() + np.diag(u)), banded(u).sum(0), sp.dia_matrix(banded(u)).sum()),
+    lambda u: sp.dia_array(compressed(sp.csr_array, u)) @ u,
     lambda u: [
         (m.data * m.indices + m.indptr[1:], m.toarray().astype(m.dtype))
         for m in (compressed(sp.csc_array, u),)

@@ -5,16 +5,32 @@ import itertools
 from pathlib import Path
 
 import numpy as np
+import scipy.linalg
 import scipy.sparse
+import scipy.spatial.distance
 import scipy.special
+import scipy.stats
 
 from adjoin._compiler import entry, numpy_calls  # noqa: F401
 from adjoin._compiler.intrinsics import FUNCTIONS, METHODS
 
 PAGE = Path(__file__).parents[2] / "docs/numpy.md"
 MARK = "<!-- The rest is written by tests/python/numpy_table.py. -->\n"
-MODULES = {"np": np, "np.linalg": np.linalg, "special": scipy.special, "sparse": scipy.sparse}
-CLASSES = {"ndarray": np.ndarray, "ufunc": np.ufunc, "sparse matrix": scipy.sparse.csr_array}
+MODULES = {
+    "np": np,
+    "np.linalg": np.linalg,
+    "stride_tricks": np.lib.stride_tricks,
+    "scipy.linalg": scipy.linalg,
+    "special": scipy.special,
+    "sparse": scipy.sparse,
+    "distance": scipy.spatial.distance,
+}
+CLASSES = {
+    "an ndarray": np.ndarray,
+    "a ufunc": np.ufunc,
+    "a sparse matrix": scipy.sparse.csr_array,
+    "`scipy.stats.norm`": type(scipy.stats.norm),
+}
 
 
 def functions():
@@ -74,8 +90,7 @@ def page():
     for title, group in itertools.groupby(methods(), lambda each: each[0]):
         handlers = [(name, METHODS[CLASSES[title], name].handler) for _, name in group]
         rows = [(name, parameters(handler, 2), note(handler)) for name, handler in handlers]
-        article = "an" if title == "ndarray" else "a"
-        sections.append(f"### Members of {article} {title}\n\n" + table("Member", rows))
+        sections.append(f"### Members of {title}\n\n" + table("Member", rows))
     return PAGE.read_text().partition(MARK)[0] + MARK + "\n" + "\n\n".join(sections) + "\n"
 
 

@@ -192,23 +192,6 @@ def test_gradients_are_aligned_and_never_reused_while_they_live():
     assert first.ctypes.data % 64 == third.ctypes.data % 64 == 0
 
 
-@pytest.mark.parametrize(
-    "function",
-    [
-        lambda x: (x * 2.0)[0],
-        lambda x: x.sum(),
-        lambda x: np.sum(x),
-        lambda x: np.exp(x)[0],
-        lambda x: x[x > 0][0],
-        lambda x: x[[0, 1]][0],
-        lambda x: np.dot(x, 2.0)[0],
-    ],
-)
-def test_whole_array_expressions_are_refused(function):
-    with pytest.raises(adjoin.UnsupportedError, match=r"(?s)test_arrays.py.*loop"):
-        adjoin.grad(function)(rand(3))
-
-
 @pytest.mark.parametrize("dtype", [np.float16, complex])
 def test_other_dtypes_are_refused(dtype):
     with pytest.raises(adjoin.AdjoinError, match="float"):

@@ -52,11 +52,6 @@ def test_empty_and_mismatched_products():
     assert_like_python(lambda x: np.dot(x, 2.0), 1.5)
 
 
-def test_a_stack_of_matrices_is_refused():
-    with pytest.raises(adjoin.UnsupportedError, match="leading axes"):
-        adjoin.jit(product)(np.ones((2, 2, 2)), np.ones((2, 2)))
-
-
 def test_operands_that_are_shared_and_overwritten():
     def loss(a, h):
         for _ in range(3):
@@ -218,10 +213,9 @@ def test_derivatives_of_the_less_common_functions():
     assert_differentiates(loss, -1.4, 2.6)
 
 
-def test_a_product_in_place_is_refused_with_what_to_write():
+def test_a_product_in_place_reads_its_operands_first():
     def squared(a):
         a @= a
         return a[0, 0]
 
-    with pytest.raises(adjoin.UnsupportedError, match=r"(?s)a @= a.*a\[:\] = a @ b"):
-        adjoin.grad(squared)(np.eye(2))
+    assert_differentiates(squared, rand(2, 2))

@@ -22,7 +22,7 @@ _DTYPES = [np.dtype(name) for name in "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8".split()]
 DTYPES: Final = {dtype.str: dtype for dtype in _DTYPES}
 FLOATS: Final = frozenset({float, np.float32, np.float64})
 
-SPARSE_FORMATS: Final = ("csr", "csc", "coo")
+SPARSE_FORMATS: Final = ("csr", "csc", "coo", "dia")
 
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 
@@ -126,8 +126,17 @@ def sparse_members(value: Any) -> tuple[Any, ...] | None:
         return None
     if getattr(value, "format", None) not in SPARSE_FORMATS or value.ndim != 2:
         return None
+    if value.format == "dia":
+        return value.data, value.offsets, None, value.shape
     indices = value.coords if value.format == "coo" else (value.indices, value.indptr)
     return value.data, *indices, value.shape
+
+
+def make_sparse(cls: Any, held_as: str, data: Any, first: Any, second: Any, shape: Any) -> Any:
+    """Undoes `sparse_members`. Compiled code may hold a matrix in another format than its own."""
+    members = {"coo": (data, (first, second)), "dia": (data, first)}.get(held_as)
+    stored = getattr(sys.modules["scipy.sparse"], f"{held_as}_array")
+    return cls(stored(members or (data, first, second), shape))
 
 
 @functools.cache

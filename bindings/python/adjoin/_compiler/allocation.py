@@ -95,21 +95,24 @@ def _new(
 
 
 def _new_like(
-    fill: int | None, f: Frame, a: Value, dtype: Value | None = None, order: Value | None = None
+    fill: int | None, f: Frame, a: Value, dtype: Value | None = None, order: Value | None = None, *, shape: Value | None = None
 ) -> Value:
     a = as_array(f, a)
     like = array_type(a)
     element, fortran = _element(f, dtype, like.element), _is_fortran(f, order, like)
-    array = allocate(f, arrays.shape(f, a), element, fortran, fill == 0)
+    if shape is None or shape.type is NONE:
+        array = allocate(f, arrays.shape(f, a), element, fortran, fill == 0)
+    else:
+        array = _of_shape(f, shape, element, fortran, fill == 0)
     return _filled(f, array, number(fill) if fill else None)
 
 
 for _name, _fill in (("empty", None), ("zeros", 0), ("ones", 1)):
-    intrinsic(getattr(np, _name), takes_display=True)(functools.partial(_new, _fill))
-    intrinsic(getattr(np, f"{_name}_like"))(functools.partial(_new_like, _fill))
+    intrinsic(getattr(np, _name), takes_displays=True)(functools.partial(_new, _fill))
+    intrinsic(getattr(np, f"{_name}_like"), takes_displays=True)(functools.partial(_new_like, _fill))
 
 
-@intrinsic(np.full, takes_display=True)
+@intrinsic(np.full, takes_displays=True)
 def _full(
     f: Frame,
     shape: Value,
@@ -121,9 +124,9 @@ def _full(
     return _filled(f, _of_shape(f, shape, element, _is_fortran(f, order), False), fill_value)
 
 
-@intrinsic(np.full_like)
-def _full_like(f: Frame, a: Value, fill_value: Value, dtype: Value | None = None) -> Value:
-    return _filled(f, _new_like(None, f, a, dtype), fill_value)
+@intrinsic(np.full_like, takes_displays=True)
+def _full_like(f: Frame, a: Value, fill_value: Value, dtype: Value | None = None, *, shape: Value | None = None) -> Value:
+    return _filled(f, _new_like(None, f, a, dtype, shape=shape), fill_value)
 
 
 def contents_of(f: Frame, type_: Type, depth: int = 0) -> tuple[Scalar, int]:

@@ -44,6 +44,8 @@ def attribute(f: Frame, array: Value, name: str) -> Value | None:
             return f.call(static(np.matrix_transpose), [array])
         case "real":
             return array
+        case "flat":
+            return f.struct(np.flatiter, [array])
     return None
 
 

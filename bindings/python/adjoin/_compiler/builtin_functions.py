@@ -109,6 +109,10 @@ def _list(f: Frame, iterable: Value | None = None, /) -> Value:
 
 @intrinsic(tuple, takes_display=True)
 def _tuple(f: Frame, iterable: Value | None = None, /) -> Value:
+    if iterable is not None and class_of(iterable.type) is range:  # Such as of an array's axes.
+        bounds = [each.known for each in f.parts(iterable)]
+        if None not in bounds and len(range(*bounds)[:33]) <= 32:
+            return f.struct(tuple, map(number, range(*bounds)))
     if iterable is not None and not is_tuple(iterable):
         f.refuse(f"a tuple made from a {iterable.type.name}", "Use a list, whose length may vary.")
     return f.struct(tuple, f.parts(iterable) if iterable else ())

@@ -15,6 +15,7 @@ from adjoin._compiler import (
     construction,
     custom,
     exceptions,
+    extents,
     foreign,
     interpreted,
     names,
@@ -43,7 +44,7 @@ from adjoin._compiler.lattice import generalise
 from adjoin._compiler.places import Default
 from adjoin._compiler.program import Instance, is_cell
 from adjoin._compiler.scopes import Scope, scope_of
-from adjoin._compiler.types import NEVER, Foreign, Function, Static, Struct, Type
+from adjoin._compiler.types import NEVER, Array, Foreign, Function, Static, Struct, Type
 from adjoin._compiler.values import Value, static, zero
 from adjoin._objects import is_plain_class, is_tuple_class
 
@@ -282,7 +283,9 @@ def _call_instance(f: Frame, scope: Scope, root: Function, given: dict[str, Valu
     f.code.resized += instance.resizes
     call = f"call {instance.name}({', '.join(map(str, operands))}){f.at}"
     if instance.returns.size:
-        return f.emit(instance.returns, call)
+        result = f.emit(instance.returns, call)
+        is_new = instance.returns_new and not instance.recursive
+        return extents.as_new(f, result, extents.shape(f, result)) if is_new else result
     f.line(call)
     if instance.refused is not None:
         f.line("unreachable")
@@ -302,6 +305,9 @@ class _Returns:
     def close(self, at_least: Type) -> Type:
         f = self._f
         type_ = join_types(f, [at_least, *(value.type for value, _ in self._edges)])
+        f.instance.returns_new = isinstance(type_, Array) and all(
+            value.type is type_ and extents.is_new(f, value) for value, _ in self._edges
+        )
         for value, hole in self._edges:
             with f.code.into(hole):
                 f.line(f"return {convert(f, value, type_)}" if type_.size else "return")

@@ -124,8 +124,7 @@ def _display(f: Frame, node: ast.expr) -> Value:
         case ast.Tuple():
             return f.struct(tuple, _spread(f, node.elts))
         case ast.Slice():
-            bounds = (node.lower, node.upper, node.step)
-            return f.struct(slice, [evaluate(f, each) if each else NOTHING for each in bounds])
+            return _slice(f, node)
         case ast.List() if any(isinstance(each, ast.Starred) for each in node.elts):
             items = lists.new_list(f, [])
             for each in node.elts:
@@ -166,6 +165,19 @@ def _display(f: Frame, node: ast.expr) -> Value:
         case ast.Set() | Comprehension():
             f.refuse("a set", "Use a list or a tuple.")
     return f.refuse("this expression", "See docs/python.md for what is known.")
+
+
+def _slice(f: Frame, node: ast.Slice) -> Value:
+    """To np.mgrid and np.r_ the step `5j` means five points. It is held as the tuple `(5,)`."""
+    bounds = [evaluate(f, each) if each else NOTHING for each in (node.lower, node.upper)]
+    match node.step:
+        case ast.Constant(complex() as steps):
+            step = f.struct(tuple, [number(abs(steps))])
+        case ast.BinOp(count, ast.Mult(), ast.Constant(complex(imag=1.0))):
+            step = f.struct(tuple, [evaluate(f, count)])
+        case _:
+            step = evaluate(f, node.step) if node.step else NOTHING
+    return f.struct(slice, [*bounds, step])
 
 
 def _logical(f: Frame, operands: Sequence[ast.expr], is_and: bool, as_truth: bool) -> Value:

@@ -63,9 +63,23 @@ def size_of(f: Frame, extents: Shape) -> Value:
     return size
 
 
+def unravel(f: Frame, position: str, extents: Shape) -> list[Value]:
+    """The index at a position in row-major order, which is in bounds."""
+    index = []
+    for extent in extents[:0:-1]:
+        index.append(f.emit(INT, f"rem.unsigned {position}, {extent}"))
+        position = f.op(f"div.unsigned {position}, {extent}")
+    return [Value(INT, position), *reversed(index)][: len(extents)]
+
+
 def root_of(f: Frame, array: Value) -> str:
     facts = facts_of(f, array)
     return facts.root if facts else array.text
+
+
+def is_new(f: Frame, array: Value) -> bool:
+    """Whether it is the whole of a dense array that this function has made."""
+    return array.text in f.code.arrays and root_of(f, array) == array.text
 
 
 def as_view(f: Frame, view: Value, of: Value, extents: Shape) -> Value:

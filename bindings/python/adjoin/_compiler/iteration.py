@@ -7,7 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Final
 
-from adjoin._compiler import arrays, dicts, lists, numbers, objects, operators, tuples
+import numpy as np
+
+from adjoin._compiler import arrays, dicts, extents, fusion, lists, numbers, objects, operators, tuples
 from adjoin._compiler.checkpoints import is_checkpointed, marking
 from adjoin._compiler.conversions import cast
 from adjoin._compiler.frame import Frame
@@ -95,7 +97,20 @@ def _struct_items(f: Frame, type_: Struct, parts: tuple[Value, ...]) -> Items | 
         return _product(f, [items_of(f, part) for part in parts])
     if type_.kind is itertools.combinations:
         return items_of(f, parts[0])
+    if type_.kind in (np.ndenumerate, np.flatiter):
+        return _elements(f, type_.kind, parts[0])
     return None
+
+
+def _elements(f: Frame, kind: type, array: Value) -> Items:
+    shape = extents.shape(f, array)
+
+    def at(position: str) -> Value:
+        index = extents.unravel(f, position, shape)
+        element = fusion.load(f, array, index)
+        return element if kind is np.flatiter else f.struct(tuple, [f.struct(tuple, index), element])
+
+    return Items(lambda: extents.size_of(f, shape), at)
 
 
 def _dict_items(f: Frame, table: Value, view: str) -> Items:

@@ -21,7 +21,16 @@ from adjoin._compiler.types import BOOL, INT, NONE, Array, Scalar, Static, Text
 from adjoin._compiler.values import Value, number, static
 
 PRELUDE: Final = "adjoin._compiler.numpy_prelude"
-_PARTS_FOR_SCIPY: Final = {"scipy.special": "special", "scipy.sparse": "sparse"}
+_PARTS_FOR_SCIPY: Final = {
+    "scipy.linalg": "scipy_linalg",
+    "scipy.sparse": "sparse",
+    "scipy.spatial.distance": "distances",
+    "scipy.special": "special",
+    "scipy.stats": "normal",
+}
+
+# An axis is one of the first parameter's that has none of these names.
+_NOT_ARRAYS: Final = ("function", "func1d", "axis")
 
 _H = TypeVar("_H", bound=Callable[..., Any])
 
@@ -111,8 +120,7 @@ def _call(
             return _each_flag(f, value, with_constant)
         if value.type is NONE:
             return with_constant(value)
-        given = (bound.arguments[each] for each in signature.parameters)
-        first = next(each for each in given if not _is_ufunc(each))
+        first = next(bound.arguments[n] for n in signature.parameters if n not in _NOT_ARRAYS)
         rank = allocation.contents_of(f, first.type)[1]
         count = len(f.parts(value)) if is_tuple(value) and kind.more_axes > 0 else 1
         return _each_axis(f, value, rank + kind.more_axes * count, with_constant)
@@ -122,10 +130,6 @@ def _call(
         return result
     all_cases(f, [result], functools.partial(_deliver, f, out))
     return out
-
-
-def _is_ufunc(value: Value) -> bool:
-    return isinstance(value.type, Static) and isinstance(value.type.value, np.ufunc)
 
 
 def _deliver(f: Frame, out: Value, result: Value) -> None:

@@ -14,7 +14,7 @@ from types import (
     ModuleType,
     WrapperDescriptorType,
 )
-from typing import NoReturn
+from typing import Final, NoReturn
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from adjoin._compiler import arrays, exceptions, names, prelude
 from adjoin._compiler.control import NO_VALUE, cases, unless_unbound
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.intrinsics import METHODS
-from adjoin._compiler.kinds import BuiltinMethod, Caught, Custom
+from adjoin._compiler.kinds import BuiltinMethod, Caught, Custom, Sparse
 from adjoin._compiler.places import Attribute, ClassAttribute, Global, Role
 from adjoin._compiler.records import get_field, record_of, set_field
 from adjoin._compiler.types import (
@@ -48,6 +48,13 @@ from adjoin._objects import (
     is_tuple_class,
 )
 from adjoin._threads import LOCK, RLOCK
+
+
+# Members of a sparse matrix that change nothing, so that the interpreter can be given a copy.
+_READERS: Final = frozenset(
+    {"asformat", "astype", "copy", "count_nonzero", "diagonal", "format", "max", "mean", "min"}
+    | {"multiply", "ndim", "nnz", "nonzero", "power", "todense", "trace"}
+)
 
 
 def class_of(type_: Type) -> type:
@@ -151,7 +158,9 @@ def find_attribute(f: Frame, value: Value, name: str) -> Value:
     if isinstance(type_, Struct) and type_.kind is super:
         start, receiver = f.parts(value)
         return _inherited(f, start, receiver, name)
-    if isinstance(type_, Foreign) and cls not in (LOCK, RLOCK):
+    is_opaque = isinstance(type_, Foreign) and cls not in (LOCK, RLOCK)
+    is_opaque |= isinstance(type_, Struct) and isinstance(type_.kind, Sparse) and name in _READERS
+    if is_opaque and (cls, name) not in METHODS:
         return _library_attribute(f, value, name, inspect.isroutine(getattr(cls, name, None)))
     if bound := builtin_method(f, value, name):
         return f.call(bound, []) if METHODS[cls, name].is_property else bound

@@ -24,7 +24,7 @@ from adjoin._compiler.control import all_cases, branch, cases, negate
 from adjoin._compiler.conversions import cast
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.intrinsics import intrinsic
-from adjoin._compiler.kinds import Deferred, DictView, Keywords
+from adjoin._compiler.kinds import Deferred, DictView, Keywords, Sparse
 from adjoin._compiler.lists import is_list
 from adjoin._compiler.objects import class_of, special_method
 from adjoin._compiler.places import Role
@@ -165,6 +165,7 @@ def unary(f: Frame, name: str, operand: Value) -> Value:
         if numbers.is_number(value) or isinstance(value.type, Array):
             return elementwise.apply(f, functools.partial(numbers.unary, f, name), [value])
         method = special_method(f, value, f"__{name}__")
+        method = method or objects.builtin_method(f, value, f"__{name}__")
         return f.call(method, []) if method else _reject(f, f"the operator `{name}`", value)
 
     return cases(f, operand, apply)
@@ -344,12 +345,16 @@ def _any_equal(f: Frame, members: Sequence[Value], item: Value) -> Value:
     return branch(f, found, lambda: number(True), lambda: _any_equal(f, members[1:], item))
 
 
+def _any_method(f: Frame, value: Value, name: str) -> Value | None:
+    return special_method(f, value, name) or objects.builtin_method(f, value, name)
+
+
 def get_item(f: Frame, container: Value, subscript: Value) -> Value:
     def get(within: Value, index: Value) -> Value:
         kind = _kind(within)
         if isinstance(within.type, Array):
             return arrays.get_item(f, within, index)
-        if method := special_method(f, within, "__getitem__"):
+        if method := _any_method(f, within, "__getitem__"):
             return f.call(method, [index])
         if is_tuple(within):
             return tuples.get_item(f, within, index)
@@ -370,6 +375,8 @@ def get_item(f: Frame, container: Value, subscript: Value) -> Value:
             return _interpret(f, "getitem", within, index)
         if class_of(within.type) is str:
             return f.interpret("indexing a string", operator.getitem, within, index)
+        if isinstance(kind, Sparse):
+            return f.interpret("indexing a sparse matrix", operator.getitem, within, index)
         return _reject(f, "indexing", within)
 
     return all_cases(f, [container, subscript], get)
@@ -379,7 +386,7 @@ def set_item(f: Frame, container: Value, subscript: Value, value: Value) -> None
     def put(within: Value, index: Value) -> None:
         if isinstance(within.type, Array):
             arrays.set_item(f, within, index, value)
-        elif method := special_method(f, within, "__setitem__"):
+        elif method := _any_method(f, within, "__setitem__"):
             f.call(method, [index, value])
         elif is_list(within):
             lists.set_item(f, within, index, value)

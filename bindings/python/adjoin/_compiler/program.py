@@ -63,6 +63,7 @@ class Instance:
     resizes: set[Type] = field(default_factory=set)  # the lists whose lengths it may change
     text: str | None = None  # in the current pass; "" while it is being written
     recursive: bool = False
+    returns_new: bool = False  # it always gives the whole of an array that it has allocated
     refused: Refused | None = None  # if it can end in no other way
 
 

@@ -10,7 +10,7 @@ from adjoin._compiler import names
 from adjoin._compiler.conversions import flatten
 from adjoin._compiler.deferred import code_at_path, make_function
 from adjoin._compiler.frame import Frame
-from adjoin._compiler.kinds import Closure, Deferred, Partial
+from adjoin._compiler.kinds import Closure, Deferred, Partial, Sparse
 from adjoin._compiler.places import Assigned, Cell, Global
 from adjoin._compiler.program import is_cell
 from adjoin._compiler.source import encloses

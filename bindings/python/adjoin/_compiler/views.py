@@ -133,7 +133,7 @@ def reshaped(f: Frame, array: Value, sizes: Shape, contiguous: bool) -> Value:
     old = array_type(array)
     shape = _resolve(f, sizes, extents.size_of(f, extents.shape(f, array)))
     last = len(shape) - 1 if shape else None
-    is_new = array.text in f.code.arrays and extents.root_of(f, array) == array.text
+    is_new = extents.is_new(f, array)
 
     def view(of: Value, unit: int | None) -> Value:
         type_ = Array.of(old.element, len(shape), unit, old.writable)

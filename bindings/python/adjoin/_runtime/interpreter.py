@@ -15,11 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 import _adjoin
+from adjoin._compiler.kinds import Sparse
 from adjoin._compiler.module import Lessons, Outcome, Site
 from adjoin._compiler.scan import SIMPLE_TYPES
 from adjoin._compiler.types import INT, Array, Foreign, Record, Scalar, Struct, Type
 from adjoin._errors import UnsupportedError
-from adjoin._objects import DTYPES, contents, is_library, is_tuple_class
+from adjoin._objects import DTYPES, contents, is_library, is_tuple_class, sparse_members
 from adjoin._runtime import memory
 from adjoin._runtime.failures import code_at
 from adjoin._runtime.journal import Answers
@@ -247,6 +248,10 @@ def _typed(holder: Sequence[Any], index: int, is_private: bool) -> tuple[Type, A
             types.append(member)
             parts.append(part)
         return Struct.of(cls, types), parts
+    if members := sparse_members(value):
+        held, parts = _typed([members], 0, False)
+        assert isinstance(held, Struct)
+        return Struct.of(Sparse(cls, value.format), held.members), parts
     if cls is list and is_private and len(classes := set(map(type, value))) == 1:
         item = SIMPLE_TYPES.get(classes.pop())
         if isinstance(item, Scalar) and (item is not INT or max(map(abs, value)) < 2**63):

@@ -17,7 +17,7 @@ from numpy.lib.array_utils import byte_bounds
 from numpy.typing import NDArray
 
 import _adjoin
-from adjoin._compiler.kinds import Deferred, Partial
+from adjoin._compiler.kinds import Deferred, Partial, Sparse
 from adjoin._compiler.lattice import absorbing
 from adjoin._compiler.module import position_of, rename, storage_of_items
 from adjoin._compiler.scan import ITEM, Scan, members_of
@@ -34,7 +34,7 @@ from adjoin._compiler.types import (
     Union,
 )
 from adjoin._errors import UnsupportedError
-from adjoin._objects import MISSING, blank, contents, make_tuple, replace_contents
+from adjoin._objects import MISSING, blank, contents, make_sparse, make_tuple, replace_contents
 from adjoin._runtime import memory
 from adjoin._runtime.cache import Compiled
 from adjoin._runtime.memory import Region
@@ -299,6 +299,8 @@ def _assemble(type_: Struct, members: list[Any]) -> Any:
         end = len(members) - len(kind.keywords)
         function: Any = kind.function if isinstance(kind, Deferred) else functools.partial
         return function(*members[:end], **dict(zip(kind.keywords, members[end:], strict=True)))
+    if isinstance(kind, Sparse):
+        return make_sparse(kind.cls, kind.format, *members)
     if kind in (range, slice, MethodType, staticmethod, classmethod, property):
         return type_.cls(*members)
     raise UnsupportedError(

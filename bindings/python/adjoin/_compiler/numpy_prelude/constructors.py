@@ -52,6 +52,17 @@ def logspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True, base: A
     return float(base) ** linspace(start, stop, num, endpoint)
 
 
+@implements(np.geomspace)
+def geomspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True) -> Any:
+    start, stop = np.asarray(start, float), np.asarray(stop, float)
+    if np.any(start == 0) or np.any(stop == 0):
+        raise ValueError("Geometric sequence cannot include zero")
+    points = start * np.exp(linspace(0.0, np.log(stop / start), num, endpoint))
+    if endpoint and num > 1:
+        points[-1] = stop
+    return points
+
+
 def diagonal_numbers(rows: Any, columns: Any) -> Any:
     """Of each element of a matrix: 0 on the main diagonal, and more above it."""
     return counting(rows if columns is None else columns) - counting(rows)[:, None]
@@ -99,9 +110,45 @@ def diag_indices(n: Any) -> Any:
     return (counting(n),) * 2
 
 
+def _order_of(arr: Any) -> Any:
+    if arr.ndim != 2:
+        raise ValueError("input array must be 2-d")
+    return len(arr)
+
+
+@implements(np.tril_indices_from)
+def tril_indices_from(arr: Any, k: Any = 0) -> Any:
+    return tril_indices(_order_of(arr), k, arr.shape[-1])
+
+
+@implements(np.triu_indices_from)
+def triu_indices_from(arr: Any, k: Any = 0) -> Any:
+    return triu_indices(_order_of(arr), k, arr.shape[-1])
+
+
+@implements(np.diag_indices_from)
+def diag_indices_from(arr: Any) -> Any:
+    if arr.ndim < 2 or arr.shape != (len(arr),) * arr.ndim:
+        raise ValueError("the array must have two or more axes, all of one length")
+    return (counting(len(arr)),) * arr.ndim
+
+
+@implements(np.vander)
+def vander(x: Any, N: Any = None, increasing: Any = False) -> Any:
+    x = np.asarray(x)
+    if x.ndim != 1:
+        raise ValueError("x must be a one-dimensional array or sequence.")
+    n = len(x) if N is None else N
+    powers = np.ones((len(x), n), np.result_type(x, int))
+    for k in range(1, n):
+        own, lower = (k, k - 1) if increasing else (n - 1 - k, n - k)
+        for i in range(len(x)):
+            powers[i, own] = powers[i, lower] * x[i]
+    return powers
+
+
 @implements(np.diag)
 def diag(v: Any, k: Any = 0) -> Any:
-    """That of a matrix is a read-only copy."""
     v = np.asarray(v)
     if v.ndim == 2:
         return np.diagonal(v, k)

@@ -102,6 +102,24 @@ def where(condition: Any, x: Any = None, y: Any = None, /) -> Any:
     return each_element(select, condition, x, y)
 
 
+def _first_chosen(conditions: Any, choices: Any, default: Any) -> Any:
+    if isinstance(conditions, tuple) and isinstance(choices, tuple):
+        if len(conditions) == 0 or len(choices) == 0:
+            return default
+        rest = _first_chosen(conditions[1:], choices[1:], default)
+        return np.where(conditions[0], choices[0], rest)
+    for k in reversed(range(len(conditions))):
+        default = np.where(conditions[k], choices[k], default)
+    return default
+
+
+@implements(np.select)
+def choose_by_conditions(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    if len(condlist) != len(choicelist) or len(condlist) == 0:
+        raise ValueError("there must be one choice for each condition, and at least one")
+    return _first_chosen(condlist, choicelist, default)
+
+
 @implements(np.clip, methods="clip", out=True)
 def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     """At a bound, the derivative goes to `a`."""

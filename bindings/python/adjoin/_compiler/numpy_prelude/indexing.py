@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 
 from adjoin._compiler.numpy_calls import Axis, implements
+from adjoin._compiler.numpy_prelude.indexers import unravelled
 from adjoin._compiler.numpy_prelude.primitives import (
     axes_but,
     counting,
     kind_of,
+    lies_by_columns,
     permuted,
     read_only,
-    reused,
+    size_of,
     with_new_axes,
 )
 from adjoin._compiler.numpy_prelude.sequences import along, flat_unless, mapped, replaced
@@ -27,18 +29,17 @@ def flatnonzero(a: Any) -> Any:
     return places[:-1]
 
 
-def _unravelled(places: Any, shape: Any) -> Any:
-    if len(shape) == 1:
-        return (places,)
-    return (*_unravelled(reused(places // shape[-1]), shape[:-1]), places % shape[-1])
-
-
 @implements(np.nonzero, methods="nonzero")
 def nonzero(a: Any) -> Any:
     a = np.asarray(a)
     if a.ndim == 0:
         raise ValueError("Calling nonzero on 0d arrays is not allowed")
-    return _unravelled(flatnonzero(a), a.shape)
+    return unravelled(flatnonzero(a), a.shape)
+
+
+@implements(np.argwhere)
+def argwhere(a: Any) -> Any:
+    return np.stack(nonzero(a), 1)
 
 
 @implements(np.take, methods="take", out=True)
@@ -68,31 +69,51 @@ def take_along_axis(arr: Any, indices: Any, axis: Axis = -1) -> Any:
     return arr[_subscript(arr, indices, axis)]
 
 
+@implements(np.put_along_axis, writes=True)
+def put_along_axis(arr: Any, indices: Any, values: Any, axis: Axis) -> None:
+    arr[_subscript(arr, indices, axis)] = values
+
+
+@implements(np.delete)
+def delete(arr: Any, obj: Any, axis: Axis = None) -> Any:
+    a, axis = flat_unless(arr, axis)
+    stays = np.ones(a.shape[axis], bool)
+    stays[np.asarray(obj) if isinstance(obj, tuple) else obj] = False
+    return a[along(axis, stays)]
+
+
 @implements(np.copyto, writes=True)
-def copyto(dst: Any, src: Any) -> None:
+def copyto(dst: Any, src: Any, *, where: Any = None) -> None:
     if kind_of(dst.dtype) != "f" and kind_of(np.asarray(src).dtype) == "f":
         raise TypeError("Cannot cast floats to integers according to the rule 'same_kind'")
-    dst[...] = src
+    dst[...] = src if where is None else np.where(where, np.asarray(src, dst.dtype), dst)
 
 
-def _diagonal(a: Any, offset: Any, axis1: Any, axis2: Any) -> Any:
+def _as_matrices(a: Any, axis1: Any, axis2: Any) -> Any:
     if axis1 == axis2:
         raise ValueError("axis1 and axis2 cannot be the same")
-    a = permuted(np.asarray(a), (*axes_but(np.ndim(a), (axis1, axis2)), axis1, axis2))
-    row, column = max(-offset, 0), max(offset, 0)
-    i = counting(max(min(a.shape[-2] - row, a.shape[-1] - column), 0))
-    return a[..., i + row, i + column]
+    return permuted(np.asarray(a), (*axes_but(np.ndim(a), (axis1, axis2)), axis1, axis2))
 
 
 @implements(np.diagonal, methods="diagonal")
 def diagonal(a: Any, offset: Any = 0, axis1: Axis = 0, axis2: Axis = 1) -> Any:
-    """A read-only copy, so it does not follow later writes to `a`."""
-    return read_only(_diagonal(a, offset, axis1, axis2))
+    """A view if the matrix is contiguous, and otherwise a copy."""
+    if axis1 > axis2:
+        axis1, axis2, offset = axis2, axis1, -offset
+    a = _as_matrices(a, axis1, axis2)
+    if lies_by_columns(a):
+        a, offset = a.mT, -offset
+    (rows, columns), row, column = a.shape[-2:], max(-offset, 0), max(offset, 0)
+    count = max(min(rows - row, columns - column), 0)
+    flat = a.reshape((*a.shape[:-2], size_of(a.shape[-2:])))
+    return read_only(flat[..., min(row, rows) * columns + column :: columns + 1][..., :count])
 
 
 @implements(np.trace, methods="trace", out=True)
 def trace(a: Any, offset: Any = 0, axis1: Axis = 0, axis2: Axis = 1, dtype: Any = None) -> Any:
-    return _diagonal(a, offset, axis1, axis2).sum(-1, dtype)
+    a, row, column = _as_matrices(a, axis1, axis2), max(-offset, 0), max(offset, 0)
+    i = counting(max(min(a.shape[-2] - row, a.shape[-1] - column), 0))
+    return a[..., i + row, i + column].sum(-1, dtype)
 
 
 @implements(np.fill_diagonal, writes=True)

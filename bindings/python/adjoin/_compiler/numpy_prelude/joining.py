@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from adjoin._compiler.numpy_calls import Axis, AxisOfItems, implements
+from adjoin._compiler.numpy_prelude.indexers import as_columns
 from adjoin._compiler.numpy_prelude.primitives import (
     axes_but,
     dtype_of_items,
@@ -20,6 +21,7 @@ from adjoin._compiler.numpy_prelude.sequences import (
     as_tuple,
     flat_unless,
     folded,
+    mapped,
     multiplied,
     replaced,
 )
@@ -46,7 +48,11 @@ def _as_rows(a: Any, axis: Any) -> Any:
 
 
 def _as_columns(a: Any, axis: Any) -> Any:
-    return np.asarray(a) if np.ndim(a) > 1 else np.atleast_1d(a)[:, None]
+    return as_columns(a)
+
+
+def _as_layers(a: Any, axis: Any) -> Any:
+    return np.atleast_3d(a)
 
 
 def _add_length(length: Any, item: Any, prepare: Any, axis: Any, shape: Any) -> Any:
@@ -102,6 +108,52 @@ def vstack(tup: Any, *, dtype: Any = None) -> Any:
 @implements(np.column_stack)
 def column_stack(tup: Any) -> Any:
     return _joined(tup, _as_columns, 1, None)
+
+
+@implements(np.dstack)
+def dstack(tup: Any) -> Any:
+    return _joined(tup, _as_layers, 2, None)
+
+
+def _depth_and_rank(blocks: Any) -> Any:
+    if isinstance(blocks, list):
+        unsupported("np.block of a list that is made elsewhere", "Write the lists in the call.")
+    if not isinstance(blocks, tuple):
+        return 0, np.ndim(blocks)
+    return _depth_and_rank(blocks[0])[0] + 1, folded(_greater_rank, 0, blocks)
+
+
+def _greater_rank(rank: Any, blocks: Any) -> Any:
+    return max(rank, _depth_and_rank(blocks)[1])
+
+
+def _assembled(blocks: Any, depth: Any, rank: Any) -> Any:
+    if isinstance(blocks, tuple) != (depth > 0):
+        raise ValueError("List depths are mismatched")
+    if depth == 0:
+        return np.asarray(blocks)[(*(None,) * (rank - np.ndim(blocks)), ...)]
+    return concatenate(mapped(_assembled, blocks, depth - 1, rank), rank - depth)
+
+
+@implements(np.block)
+def block(arrays: Any) -> Any:
+    """The lists must be written in the call."""
+    depth, rank = _depth_and_rank(arrays)
+    return _assembled(arrays, depth, max(depth, rank)) if depth > 0 else np.array(arrays)
+
+
+@implements(np.insert)
+def insert(arr: Any, obj: Any, values: Any, axis: Axis = None) -> Any:
+    """At one index."""
+    a, axis = flat_unless(arr, axis)
+    if not isinstance(obj, (int, np.integer)):
+        unsupported("np.insert at several indices", "Assign to parts of a new array.")
+    if not -a.shape[axis] <= obj <= a.shape[axis]:
+        raise IndexError("the index is out of bounds")
+    piece = np.asarray(values, a.dtype)
+    piece = np.moveaxis(piece[(*(None,) * (a.ndim - piece.ndim), ...)], 0, axis)
+    piece = np.broadcast_to(piece, replaced(a.shape, axis, piece.shape[axis]))
+    return concatenate((a[along(axis, slice(obj))], piece, a[along(axis, slice(obj, None))]), axis)
 
 
 @implements(np.append)

@@ -84,6 +84,17 @@ def norm(x: Any, ord: Any = None, axis: Axis = None, keepdims: Flag = False) -> 
     return kept(_matrix_norm(x, ord, axes), axes, keepdims)
 
 
+@implements(np.linalg.vector_norm)
+def vector_norm(x: Any, /, *, axis: Axis = None, keepdims: Flag = False, ord: Any = 2) -> Any:
+    axes = axes_named(as_real(x), axis)
+    return kept(_vector_norm(as_real(x), ord, axes), axes, keepdims)
+
+
+@implements(np.linalg.matrix_norm)
+def matrix_norm(x: Any, /, *, keepdims: Flag = False, ord: Any = "fro") -> Any:
+    return np.linalg.norm(x, ord, (-2, -1), keepdims)
+
+
 def _solve_in_place(x: Any, a: Any) -> None:
     if routine("solve", a, x) != 0:
         raise np.linalg.LinAlgError("Singular matrix")
@@ -110,7 +121,7 @@ def inv(a: Any) -> Any:
     return solve(a, np.eye(a.shape[-1], dtype=a.dtype))
 
 
-def _factorise(factor: Any, upper: Any) -> None:
+def factorise(factor: Any, upper: Any) -> None:
     if routine("potrf.upper" if upper else "potrf.lower", factor) != 0:
         raise np.linalg.LinAlgError("Matrix is not positive definite")
 
@@ -119,7 +130,7 @@ def _factorise(factor: Any, upper: Any) -> None:
 def cholesky(a: Any, /, *, upper: Flag = False) -> Any:
     """It reads one triangle, so the whole gradient lies there."""
     factor = np.triu(as_square(a)) if upper else np.tril(as_square(a))
-    stacked(_factorise, (2,), factor, upper)
+    stacked(factorise, (2,), factor, upper)
     return factor
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from adjoin._compiler.numpy_calls import Axis, Flag, implements
-from adjoin._compiler.numpy_prelude.primitives import axes_but, float_type, stacked
+from adjoin._compiler.numpy_prelude.primitives import axes_but, stacked
 from adjoin._compiler.numpy_prelude.reductions import kept
 from adjoin._compiler.numpy_prelude.sequences import flat_unless
 
@@ -54,17 +54,20 @@ def sort_in_place(a: Any, /, axis: Axis = -1, kind: Any = None, *, stable: Any =
     a[...] = sort(a, axis)
 
 
-@implements(np.median)
-def median(a: Any, axis: Axis = None, *, keepdims: Flag = False) -> Any:
-    """It takes one axis, or None."""
-    axes = axes_but(np.ndim(a), ()) if axis is None else (axis,)
+@implements(np.argpartition)
+def argpartition(a: Any, kth: Any, axis: Axis = -1) -> Any:
+    """It sorts in full."""
     a, axis = flat_unless(a, axis)
-    ordered, n = np.moveaxis(sort(a, axis), axis, 0), a.shape[axis]
-    middle = ordered[(n - 1) // 2 : n // 2 + 1].mean(0)
-    if n > 0:
-        last = ordered[-1].astype(float_type(a.dtype))
-        middle = np.where(last != last, last, middle)
-    return kept(middle, axes, keepdims)
+    if np.any((np.asarray(kth) < -a.shape[axis]) | (np.asarray(kth) >= a.shape[axis])):
+        raise ValueError("kth is out of bounds")
+    return argsort(a, axis)
+
+
+@implements(np.partition)
+def partition(a: Any, kth: Any, axis: Axis = -1) -> Any:
+    """It sorts in full."""
+    a, axis = flat_unless(a, axis)
+    return np.take_along_axis(a, argpartition(a, kth, axis), axis)
 
 
 def _find_extreme(found: Any, a: Any, is_max: Any) -> None:
@@ -116,3 +119,13 @@ def searchsorted(a: Any, v: Any, side: Any = "left") -> Any:
     found = np.empty(v.shape, int)
     stacked(_bisect, (0, 0), found, v, a, side == "right")
     return found[()]
+
+
+@implements(np.digitize)
+def digitize(x: Any, bins: Any, right: Any = False) -> Any:
+    bins = np.asarray(bins)
+    if np.all(bins[:-1] <= bins[1:]):
+        return searchsorted(bins, x, "left" if right else "right")
+    if not np.all(bins[:-1] >= bins[1:]):
+        raise ValueError("bins must be monotonically increasing or decreasing")
+    return len(bins) - searchsorted(bins[::-1], x, "left" if right else "right")

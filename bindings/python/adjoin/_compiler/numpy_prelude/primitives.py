@@ -19,7 +19,7 @@ from adjoin._compiler.mathematics import as_numpy, as_numpy_floats
 from adjoin._compiler.numpy_calls import at_compile_time, known_value
 from adjoin._compiler.scan import ITEM
 from adjoin._compiler.types import BOOL, INT, Array, Record, Scalar, Static, Struct, Type
-from adjoin._compiler.values import Value, static
+from adjoin._compiler.values import Value, number, static
 
 # Numbers.
 
@@ -53,6 +53,16 @@ def _as_floats(f: Frame, *values: Value) -> Value:
 @at_compile_time
 def unsupported(what: str, advice: str) -> Any:
     raise NotImplementedError(what, advice)
+
+
+def interpreted(what: Any, function: Any, *arguments: Any) -> Any:
+    """A call of a library's function, which is refused if it is given active data."""
+    return function(*arguments)
+
+
+@intrinsic(interpreted)
+def _interpreted(f: Frame, what: Value, function: Value, *arguments: Value) -> Value:
+    return f.interpret(known_value(f, what), known_value(f, function), *arguments)
 
 
 @at_compile_time
@@ -201,6 +211,16 @@ def _reshaped(f: Frame, a: Value, shape: Value, contiguous: Value) -> Value:
     return all_cases(f, allocation.sizes_in(f, shape), view)
 
 
+def lies_by_columns(a: Any) -> Any:
+    """Whether its last axis but one is known to be that of adjacent elements."""
+    return a.strides[-2] == a.itemsize
+
+
+@intrinsic(lies_by_columns)
+def _lies_by_columns(f: Frame, a: Value) -> Value:
+    return number(array_type(a).unit == array_type(a).rank - 2)
+
+
 def read_only(a: Any) -> Any:
     return np.broadcast_to(a, a.shape)
 
@@ -263,6 +283,29 @@ def _aligned(f: Frame, a: Value, places: Value, rank: Value) -> Value:
         message = "axes with one subscript have sizes {} and {}"
         extents.require_equal(f, shape[place], own[axis], ValueError, message)
     source = fusion.source_of(f, a).moved(lambda index: [index[place] for place in targets])
+    return fusion.from_formula(f, extents.dense(array_type(a).element, len(shape)), shape, source)
+
+
+def windows(a: Any, widths: Any, axes: Any) -> Any:
+    return np.lib.stride_tricks.sliding_window_view(a, widths, axes).copy()
+
+
+@intrinsic(windows)
+def _windows(f: Frame, a: Value, widths: Value, axes: Value) -> Value:
+    shape, slid = extents.shape(f, a), known_value(f, axes)
+    for axis, width in zip(slid, f.parts(widths), strict=True):
+        message = "a window of length {} is larger than an axis of length {}"
+        f.check(f.op(f"le {width}, {shape[axis]}"), ValueError, message, width, shape[axis])
+        shape[axis] = f.emit(INT, f"add {f.op(f'sub {shape[axis]}, {width}')}, 1")
+    rank, shape = len(shape), [*shape, *f.parts(widths)]
+
+    def index_for(index: fusion.Index) -> fusion.Index:
+        moved = list(index[:rank])
+        for axis, within in zip(slid, index[rank:], strict=True):
+            moved[axis] = f.emit(INT, f"add.exact {moved[axis]}, {within}")
+        return moved
+
+    source = fusion.source_of(f, a, repeatedly=True).moved(index_for)
     return fusion.from_formula(f, extents.dense(array_type(a).element, len(shape)), shape, source)
 
 

@@ -13,7 +13,7 @@ from adjoin._compiler.numpy_prelude.primitives import (
     stacked,
     unsupported,
 )
-from adjoin._compiler.numpy_prelude.sequences import multiplied
+from adjoin._compiler.numpy_prelude.sequences import folded, multiplied
 
 MISALIGNED = "the operands' inner dimensions are not aligned: they are {} and {}"
 
@@ -56,6 +56,14 @@ def dot(a: Any, b: Any) -> Any:
     if a.ndim == 0 or b.ndim == 0:
         return a * b
     return matmul(a, b) if b.ndim <= 2 else np.tensordot(a, b, (-1, -2))
+
+
+@implements(np.linalg.multi_dot)
+def multi_dot(arrays: Any) -> Any:
+    """It multiplies from the left."""
+    if len(arrays) < 2:
+        raise ValueError("Expecting at least two arrays.")
+    return folded(dot, arrays[0], arrays[1:])
 
 
 @implements(np.inner)

@@ -196,6 +196,20 @@ def deviation(
     return np.sqrt(variance(a, axis, dtype, ddof=ddof, keepdims=keepdims))
 
 
+@implements(np.nanvar)
+def nanvar(a: Any, axis: Axis = None, *, ddof: Any = 0, keepdims: Flag = False) -> Any:
+    a = reused(np.asarray(a))
+    gaps = a - nanmean(a, axis, keepdims=True)
+    squares = total(gaps * gaps, axis, keepdims=keepdims, where=a == a)
+    freedom = total(a == a, axis, squares.dtype, keepdims=keepdims) - ddof
+    return np.where(freedom > 0, squares / freedom, np.nan)
+
+
+@implements(np.nanstd)
+def nanstd(a: Any, axis: Axis = None, *, ddof: Any = 0, keepdims: Flag = False) -> Any:
+    return np.sqrt(nanvar(a, axis, ddof=ddof, keepdims=keepdims))
+
+
 @implements(np.average)
 def average(a: Any, axis: Axis = None, weights: Any = None, *, keepdims: Flag = False) -> Any:
     a = np.asarray(a)
@@ -257,14 +271,3 @@ def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
     counts = np.zeros(size, int if weights is None else float)
     np.add.at(counts, x, 1 if weights is None else weights)
     return counts
-
-
-@implements(np.cov)
-def cov(m: Any, *, rowvar: Flag = True, bias: Any = False, ddof: Any = None) -> Any:
-    m = np.asarray(m, float)
-    if m.ndim > 2:
-        raise ValueError("m has more than 2 dimensions")
-    rows = np.atleast_2d(m if rowvar else m.T)
-    centred = rows - mean(rows, 1, keepdims=True)
-    freedom = max(rows.shape[1] - (1 - bias if ddof is None else ddof), 0)
-    return np.squeeze(centred @ centred.T / freedom)

@@ -10,7 +10,9 @@ from adjoin._compiler.numpy_prelude.primitives import (
     permuted,
     read_only,
     reshaped,
+    size_of,
     stretched,
+    windows,
     with_new_axes,
 )
 from adjoin._compiler.numpy_prelude.sequences import along, as_tuple, folded, mapped
@@ -151,6 +153,12 @@ def atleast_2d(*arys: Any) -> Any:
     return _with_rank(arys[0], 2) if len(arys) == 1 else mapped(_with_rank, arys, 2)
 
 
+@implements(np.atleast_3d)
+def atleast_3d(ary: Any, /) -> Any:
+    a = np.asarray(ary)
+    return a if a.ndim > 2 else _with_rank(a, 2)[..., None]
+
+
 def _flipped(a: Any, axis: Any) -> Any:
     return a[along(axis, slice(None, None, -1))]
 
@@ -171,10 +179,34 @@ def fliplr(m: Any) -> Any:
     return np.flip(m, 1)
 
 
+@implements(np.rot90)
+def rot90(m: Any, k: Any = 1, axes: Axis = (0, 1)) -> Any:
+    m, (first, second) = np.asarray(m), axes
+    if k % 2 == 0:
+        return m if k % 4 == 0 else np.flip(m, axes)
+    return np.swapaxes(np.flip(m, second) if k % 4 == 1 else np.flip(m, first), first, second)
+
+
 @implements(np.broadcast_to)
 def broadcast_to(array: Any, shape: Any) -> Any:
     """A read-only copy, so it does not follow later writes to `array`."""
     return read_only(stretched(np.asarray(array), shape))
+
+
+@implements(np.broadcast_arrays)
+def broadcast_arrays(*args: Any) -> Any:
+    """Read-only copies."""
+    return mapped(broadcast_to, args, np.broadcast_shapes(*mapped(shape_of, args)))
+
+
+@implements(np.lib.stride_tricks.sliding_window_view)
+def sliding_window_view(x: Any, window_shape: Any, axis: Axis = None) -> Any:
+    """A read-only copy. An axis may be named only once."""
+    x, widths = np.asarray(x), np.broadcast_shapes(window_shape)
+    axes = axes_but(x.ndim, ()) if axis is None else as_tuple(axis)
+    if len(widths) != len(axes):
+        raise ValueError("there must be one axis for each length of the window")
+    return read_only(windows(x, widths, axes))
 
 
 def _cut(a: Any, axis: Any, start: Any, stop: Any) -> Any:
@@ -200,3 +232,32 @@ def split(ary: Any, indices_or_sections: Any, axis: Axis = 0) -> Any:
     if np.ndim(indices_or_sections) == 0 and np.shape(ary)[axis] % indices_or_sections != 0:
         raise ValueError("array split does not result in an equal division")
     return array_split(ary, indices_or_sections, axis)
+
+
+@implements(np.hsplit)
+def hsplit(ary: Any, indices_or_sections: Any) -> Any:
+    return np.split(ary, indices_or_sections, 1 if np.ndim(ary) > 1 else 0)
+
+
+@implements(np.vsplit)
+def vsplit(ary: Any, indices_or_sections: Any) -> Any:
+    if np.ndim(ary) < 2:
+        raise ValueError("vsplit only works on arrays of 2 or more dimensions")
+    return np.split(ary, indices_or_sections)
+
+
+@implements(methods="tolist")
+def tolist(a: Any, /) -> Any:
+    return a.item() if a.ndim == 0 else [tolist(row) for row in a]
+
+
+@implements(np.apply_along_axis, writes=True)
+def apply_along_axis(func1d: Any, axis: Axis, arr: Any, *args: Any) -> Any:
+    lanes = permuted(np.asarray(arr), (*axes_but(np.ndim(arr), (axis,)), axis))
+    outer = lanes.shape[:-1]
+    if size_of(outer) == 0:
+        raise ValueError("Cannot apply_along_axis when any iteration dimensions are 0")
+    rows = np.array([func1d(lanes[index], *args) for index in np.ndindex(outer)])
+    result = rows.reshape(outer + rows.shape[1:])
+    axes = axes_but(result.ndim, ())
+    return permuted(result, axes[:axis] + axes[len(outer) :] + axes[axis : len(outer)])

@@ -11,7 +11,6 @@ from adjoin._compiler.numpy_prelude.primitives import (
     kind_of,
     require_equal,
     reused,
-    unsupported,
     with_new_axes,
 )
 from adjoin._compiler.numpy_prelude.sequences import along, as_tuple, mapped, replaced
@@ -60,23 +59,29 @@ def place_of(axis: int, axes: tuple[int, ...]) -> int:
 
 def _slope(axis: Any, a: Any, axes: Any, spacings: Any) -> Any:
     step = spacings[place_of(axis, axes) % len(spacings)]
-    if np.ndim(step) > 0:
-        unsupported("np.gradient with coordinates", "Give it the spacing, which must be even.")
     if a.shape[axis] < 2:
         raise ValueError("Shape of array too small to calculate a numerical gradient")
     result = np.empty_like(a)
     lanes, slopes = a.swapaxes(0, axis), result.swapaxes(0, axis)
-    slopes[1:-1] = (lanes[2:] - lanes[:-2]) / (2.0 * step)
-    slopes[0], slopes[-1] = (lanes[1] - lanes[0]) / step, (lanes[-1] - lanes[-2]) / step
+    if np.ndim(step) == 0:
+        slopes[1:-1] = (lanes[2:] - lanes[:-2]) / (2.0 * step)
+        slopes[0], slopes[-1] = (lanes[1] - lanes[0]) / step, (lanes[-1] - lanes[-2]) / step
+        return result
+    if np.shape(step) != (len(lanes),):
+        raise ValueError("the coordinates must be a vector that is as long as their axis")
+    gaps = np.diff(np.asarray(step, float))[(slice(None), *(None,) * (a.ndim - 1))]
+    chords = reused((lanes[1:] - lanes[:-1]) / gaps)
+    slopes[1:-1] = (gaps[1:] * chords[:-1] + gaps[:-1] * chords[1:]) / (gaps[1:] + gaps[:-1])
+    slopes[0], slopes[-1] = chords[0], chords[-1]
     return result
 
 
 @implements(np.gradient)
 def gradient(f: Any, /, *varargs: Any, axis: Axis = None) -> Any:
-    """The spacings must be numbers."""
     a = np.asarray(f)
     axes = axes_but(a.ndim, ()) if axis is None else as_tuple(axis)
-    if len(varargs) not in (0, 1, len(axes)):
+    is_shared = len(varargs) == 1 and np.ndim(varargs[0]) == 0
+    if len(varargs) not in (0, len(axes)) and not is_shared:
         raise TypeError("invalid number of arguments")
     slopes = mapped(_slope, axes, np.asarray(a, float_type(a.dtype)), axes, varargs or (1.0,))
     return slopes[0] if len(axes) == 1 else slopes

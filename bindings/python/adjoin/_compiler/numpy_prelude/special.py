@@ -20,7 +20,7 @@ for _name in ("erf", "erfc", "j0", "j1", "y0", "y1", "expm1", "log1p", "exp10", 
     _function = functools.partial(numpy_function, _IN_THE_IR.get(_name, _name))
     ufunc(getattr(scipy.special, _name))(_function)
 
-erfc = scipy.special.erfc
+erfc, gammaln = scipy.special.erfc, scipy.special.gammaln
 
 
 @ufunc(scipy.special.expit, in_prelude=True)
@@ -66,6 +66,60 @@ def xlog1py(x: Any, y: Any) -> Any:
 @ufunc(scipy.special.entr, in_prelude=True)
 def entr(x: Any) -> Any:
     return select(x < 0, -math.inf, -xlogy(x, x))
+
+
+def _relative(x: Any, y: Any, at_zero: Any, inside: Any) -> Any:
+    edge = select((x == 0) & (y >= 0), at_zero, select((x == x) & (y == y), math.inf, x + y))
+    return select((x > 0) & (y > 0), inside, edge)
+
+
+@ufunc(scipy.special.rel_entr, in_prelude=True)
+def rel_entr(x: Any, y: Any) -> Any:
+    x, y = as_floats(x, y)
+    return _relative(x, y, 0, x * np.log(x / y))
+
+
+@ufunc(scipy.special.kl_div, in_prelude=True)
+def kl_div(x: Any, y: Any) -> Any:
+    x, y = as_floats(x, y)
+    return _relative(x, y, y, x * np.log(x / y) - x + y)
+
+
+@ufunc(scipy.special.huber, in_prelude=True)
+def huber(delta: Any, r: Any) -> Any:
+    delta, r = as_floats(delta, r)
+    loss = select(abs(r) <= delta, 0.5 * r * r, delta * (abs(r) - 0.5 * delta))
+    return select(delta < 0, math.inf, loss)
+
+
+@ufunc(scipy.special.betaln, in_prelude=True)
+def betaln(a: Any, b: Any) -> Any:
+    a, b = as_floats(a, b)
+    large, small = np.float64(select(a < b, b, a)), np.float64(select(a < b, a, b))
+    # For a large argument two of the logarithms cancel, so Stirling's series gives their difference.
+    series = small * (1 - np.log(large + small)) - (large - 0.5) * np.log1p(small / large)
+    series += (1 / large - 1 / (large + small)) / 12
+    gap = select((large > 1e4) & (small > 0), series, gammaln(large) - gammaln(large + small))
+    return (gammaln(small) + gap).astype(a.dtype)
+
+
+@ufunc(scipy.special.log_ndtr, in_prelude=True)
+def log_ndtr(x: Any) -> Any:
+    (given,) = as_floats(x)
+    x = np.float64(given)
+    tail, w = ndtr(select(x > 0, -x, x)), 1 / (x * x)
+    # Far to the left the tail underflows, and its asymptotic series takes over.
+    series = 1 - w * (1 - 3 * w * (1 - 5 * w * (1 - 7 * w * (1 - 9 * w * (1 - 11 * w)))))
+    far = np.log(series / -x) - 0.5 * (x * x + math.log(2 * math.pi))
+    return select(x > 0, np.log1p(-tail), select(x < -25, far, np.log(tail))).astype(given.dtype)
+
+
+def softplus(x: Any) -> Any:
+    return np.logaddexp(0, x)
+
+
+if hasattr(scipy.special, "softplus"):
+    implements(scipy.special.softplus)(softplus)
 
 
 def _shift(largest: Any) -> Any:
