@@ -330,6 +330,7 @@ class ReverseSweep {
                              twins_.recall(is_counted ? op.high() : op.results.back()));
     if (!op.has(Flag::down)) loop->flags.add(Flag::down);
     loop->number = in_sweep::reverse;
+    if (op.has(Flag::cold)) loop->flags.add(Flag::cold);
     Twin& twin = twins_.add({.primal = &op.body(),
                              .primal_op = &op,
                              .reverse = &loop->body(),

@@ -219,7 +219,7 @@ FOR_FLOATS = [
     lambda t: (ss.softmax(t), ss.softmax(t, -1), ss.log_softmax(t, 0)),
     lambda u, c: (compressed(sp.csr_array, u) @ c, c.T @ compressed(sp.csc_array, u) / 2),
     lambda u, v: (compressed(sp.csr_matrix, u).T * v, v * (compressed(sp.csc_matrix, u) / 2)),
-    lambda u, i: (from_triples(sp.coo_array, u, i).dot(u), from_triples(sp.coo_matrix, u, i).shape),
+    lambda u, i: (np.ravel(from_triples(sp.coo_array, u, i).dot(u)), from_triples(sp.coo_matrix, u, i).shape),
     lambda u, i: (2 * from_triples(sp.csr_array, u, i)).transpose().toarray(),
     lambda u, v: (banded(u) @ v, (sp.diags(u) - banded(v).tocsc()).toarray()),
     lambda u: ((-banded(u).T.tocsr() + np.diag(u)), banded(u).sum(0), sp.dia_matrix(banded(u)).sum()),

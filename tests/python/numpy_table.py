@@ -39,7 +39,8 @@ def functions():
     for prefix, module in MODULES.items():
         for name, function in sorted(vars(module).items()):
             is_type = isinstance(function, type) and issubclass(function, np.generic)
-            if id(function) in FUNCTIONS and not is_type and function.__name__ == name:
+            is_listed = id(function) in FUNCTIONS and name in module.__all__
+            if is_listed and not is_type and function.__name__ == name:
                 yield f"{prefix}.{name}", function
 
 

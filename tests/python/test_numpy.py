@@ -18,6 +18,7 @@ from numpy_cases import FOR_ANY_DTYPE, FOR_FLOATS
 from oracle import assert_close
 
 import adjoin
+from adjoin._compiler import interpreted
 
 ROUNDS = int(os.environ.get("ADJOIN_NUMPY_ROUNDS", "1"))
 FLOATS = [np.float32, np.float64]
@@ -105,6 +106,14 @@ def only_floats(weights):
     if isinstance(weights, tuple | list):
         return [only_floats(each) for each in weights if each is not None]
     return [] if weights is None else weights
+
+
+@pytest.fixture(autouse=True)
+def nothing_is_left_to_the_interpreter(monkeypatch):
+    def fail(f, callee, arguments, keywords, refused):
+        raise AssertionError(refused.message)
+
+    monkeypatch.setattr(interpreted, "call", fail)
 
 
 CASES = [*((case, OTHERS) for case in FOR_ANY_DTYPE), *((case, FLOATS) for case in FOR_FLOATS)]

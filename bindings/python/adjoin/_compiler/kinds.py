@@ -10,12 +10,14 @@ from dataclasses import dataclass
 from types import BuiltinMethodType, FunctionType
 from typing import TYPE_CHECKING, Any, ClassVar, Final
 
+import numpy as np
+
 if TYPE_CHECKING:
     from adjoin._compiler.scopes import Scope
     from adjoin._compiler.types import Function
 
 # The structs that stand for iterators. One keeps no position, so it may be looped over only once.
-ITERATORS: Final = (enumerate, zip, reversed, map, itertools.product, itertools.combinations)
+ITERATORS: Final = (enumerate, zip, reversed, map, itertools.product, itertools.combinations, np.ndenumerate, np.flatiter)
 
 
 @dataclass(frozen=True)

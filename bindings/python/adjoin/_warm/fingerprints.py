@@ -29,6 +29,11 @@ _UNLISTED["adjoin", "MISSING"] = MISSING
 _UNLISTED["builtins", "Ellipsis"] = ...
 _UNLISTED["adjoin", "ActivityError"] = ActivityError
 _UNLISTED["adjoin", "ShadowError"] = ShadowError
+# By the module of its class, the one that holds an object such as `np.r_`.
+_SINGLETONS: Final = {
+    type(np.r_).__module__: "numpy",
+    "scipy.stats._continuous_distns": "scipy.stats",
+}
 
 
 class Indescribable(Exception):
@@ -91,6 +96,9 @@ def name_of(value: Any) -> Name | None:
         name = value.__name__, ""
     elif isinstance(value, np.ufunc):
         name = "numpy" if vars(np).get(value.__name__) is value else "scipy.special", value.__name__
+    elif (home := _SINGLETONS.get(type(value).__module__)) and not isinstance(value, type):
+        entries = getattr(sys.modules.get(home), "__dict__", {})
+        name = home, next((key for key, each in entries.items() if each is value), None)
     else:
         owner = value.__objclass__ if isinstance(value, WrapperDescriptorType) else value
         name = getattr(owner, "__module__", None), getattr(value, "__qualname__", None)

@@ -10,7 +10,7 @@ from adjoin._compiler.numpy_prelude.primitives import (
     axes_but,
     counting,
     kind_of,
-    lies_by_columns,
+    innermost_axis,
     permuted,
     read_only,
     size_of,
@@ -101,7 +101,7 @@ def diagonal(a: Any, offset: Any = 0, axis1: Axis = 0, axis2: Axis = 1) -> Any:
     if axis1 > axis2:
         axis1, axis2, offset = axis2, axis1, -offset
     a = _as_matrices(a, axis1, axis2)
-    if lies_by_columns(a):
+    if a.ndim == 2 and innermost_axis(a) == 0:
         a, offset = a.mT, -offset
     (rows, columns), row, column = a.shape[-2:], max(-offset, 0), max(offset, 0)
     count = max(min(rows - row, columns - column), 0)

@@ -211,14 +211,14 @@ def _reshaped(f: Frame, a: Value, shape: Value, contiguous: Value) -> Value:
     return all_cases(f, allocation.sizes_in(f, shape), view)
 
 
-def lies_by_columns(a: Any) -> Any:
-    """Whether its last axis but one is known to be that of adjacent elements."""
-    return a.strides[-2] == a.itemsize
+def innermost_axis(a: Any) -> Any:
+    """The one along which a loop over it steps fastest."""
+    return 0 if np.isfortran(a) else a.ndim - 1
 
 
-@intrinsic(lies_by_columns)
-def _lies_by_columns(f: Frame, a: Value) -> Value:
-    return number(array_type(a).unit == array_type(a).rank - 2)
+@intrinsic(innermost_axis)
+def _innermost_axis(f: Frame, a: Value) -> Value:
+    return number([-1, *fusion.axes_of(array_type(a))][-1])
 
 
 def read_only(a: Any) -> Any:
@@ -329,6 +329,11 @@ def fold(function: Any, a: Any, axes: Any, identity: Any) -> Any:
 
 @intrinsic(fold)
 def _fold(f: Frame, function: Value, a: Value, axes: Value, identity: Value) -> Value:
+    # The built-ins also skip NaN if they start from a number, and the core tapes only their winner.
+    plainer = {Static.of(np.fmax): max, Static.of(np.fmin): min}
+    if isinstance(function.type, Static) and function.type in plainer and abs(identity.known) == np.inf:
+        function = static(plainer[function.type])
+
     def combine(*operands: Value) -> Value:
         return f.call(function, operands)
 

@@ -16,6 +16,7 @@ from adjoin._compiler.numpy_prelude.primitives import (
 from adjoin._compiler.numpy_prelude.sequences import folded, multiplied
 
 MISALIGNED = "the operands' inner dimensions are not aligned: they are {} and {}"
+TOO_SMALL_FOR_BLAS = 128  # multiplications, in each product of a stack
 
 
 def of_one_dtype(a: Any, b: Any) -> Any:
@@ -43,6 +44,8 @@ def matmul(x1: Any, x2: Any, /) -> Any:
     if a.ndim > 2 and b.ndim <= 2:  # One large product is quicker than many small ones.
         rows = a.reshape(size_of(a.shape[:-1]), a.shape[-1])
         return matmul(rows, b).reshape(a.shape[:-1] + b.shape[1:])
+    if b.ndim > 2 and a.shape[-2] * a.shape[-1] * b.shape[-1] <= TOO_SMALL_FOR_BLAS:
+        return np.sum(a[..., None, :] * b.mT[..., None, :, :], -1, a.dtype)
     rank = min(b.ndim, 2)
     leading = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     result = np.zeros((*leading, a.shape[-2], *b.shape[b.ndim - rank + 1 :]), a.dtype)

@@ -9,6 +9,7 @@ from adjoin._compiler.numpy_prelude.primitives import (
     axes_but,
     float_type,
     fold,
+    innermost_axis,
     picked,
     reused,
     size_of,
@@ -44,6 +45,18 @@ def is_ordering(function: Any) -> bool:
     return function in _ORDERINGS
 
 
+@at_compile_time
+def passes_nan(function: Any, dtype: Any) -> bool:
+    return function in (np.maximum, np.minimum) and dtype.kind == "f"
+
+
+def _extreme(function: Any, a: Any, axes: Any, identity: Any) -> Any:
+    """Two loops that vectorise are quicker than one that must look for NaN as it compares."""
+    best = fold(np.fmax if function is np.maximum else np.fmin, a, axes, identity)
+    nan = fold(np.add, np.where(a != a, a, 0), axes, identity.dtype.type(0))
+    return np.where(nan != nan, nan, best)
+
+
 def axes_named(a: Any, axis: Any) -> Any:
     return axes_but(a.ndim, ()) if axis is None else as_tuple(axis)
 
@@ -74,7 +87,10 @@ def reduce(
             raise ValueError("zero-size array to a reduction operation which has no identity")
     if where is not None:
         a = np.asarray(np.where(np.broadcast_to(where, a.shape), a, identity))
-    result = fold(function, a, axes, identity)
+    if passes_nan(function, identity.dtype) and innermost_axis(a) in axes:
+        result = _extreme(function, reused(a), axes, identity)
+    else:
+        result = fold(function, a, axes, identity)
     if initial is not None:
         result = function(np.asarray(initial).astype(identity.dtype), result)
     return kept(result, axes, keepdims)

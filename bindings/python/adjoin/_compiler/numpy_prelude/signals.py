@@ -118,8 +118,7 @@ def _full_convolution(a: Any, v: Any) -> Any:
         raise ValueError("the operands must be vectors, and not empty ones")
     result = np.zeros(len(a) + len(v) - 1, np.result_type(a, v))
     for k in range(len(v)):
-        for i in range(len(a)):
-            result[i + k] += v[k] * a[i]
+        result[k : k + len(a)] += v[k] * a
     return result
 
 
