@@ -93,14 +93,17 @@ def _with_jax(name: str, arguments: list[Any]) -> Callable[[], Any]:
 def _measure(name: str, size: str, seconds: float, with_jax: bool) -> list[float]:
     os.sched_setaffinity(0, {ctypes.CDLL(None).sched_getcpu()})
     (program, _, count), arguments = PROGRAMS[name], make_arguments(name, size)
-    gradient = adjoin.value_and_grad(partial(program, np), tuple(range(count)))
-    calls: list[Callable[[], Any]] = [partial(program, np, *arguments)]
-    calls.append(partial(gradient, *arguments))
+
+    def loss(*given: Any) -> Any:
+        return program(np, *given)
+
+    gradient = adjoin.value_and_grad(loss, tuple(range(count)))
+    calls: list[Callable[[], Any]] = [partial(each, *arguments) for each in (loss, gradient)]
     if with_jax:
         calls.append(_with_jax(name, arguments))
         check("adjoin", calls[1](), calls[2]())
     else:
-        adjoin.check_grads(partial(program, np), tuple(make_arguments(name, "small")), 1, ["rev"])
+        adjoin.check_grads(loss, tuple(make_arguments(name, "small")), 1, ["rev"])
     return least_times(calls, seconds)
 
 
