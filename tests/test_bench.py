@@ -17,3 +17,4 @@ def test_every_benchmark_gives_the_right_gradient():
         assert f"| {row} " in done.stdout
     assert "| cached call " in done.stdout
     assert "| pair_energy " in done.stdout
+    assert "| rosenbrock " in done.stdout

@@ -11,8 +11,8 @@ import scipy.spatial.distance
 import scipy.special
 import scipy.stats
 
-from adjoin._compiler import entry, numpy_calls  # noqa: F401
-from adjoin._compiler.intrinsics import FUNCTIONS, METHODS
+from adjoin._compiler import entry  # noqa: F401
+from adjoin._compiler.intrinsics import FUNCTIONS, METHODS, load_prelude
 
 PAGE = Path(__file__).parents[2] / "docs/numpy.md"
 MARK = "<!-- The rest is written by tests/python/numpy_table.py. -->\n"
@@ -35,17 +35,17 @@ CLASSES = {
 
 def functions():
     """Each once, under the name that it has for itself. The scalar types are left out."""
-    numpy_calls.load_prelude()
+    list(load_prelude())
     for prefix, module in MODULES.items():
         for name, function in sorted(vars(module).items()):
             is_type = isinstance(function, type) and issubclass(function, np.generic)
-            is_listed = id(function) in FUNCTIONS and name in module.__all__
+            is_listed = id(function) in FUNCTIONS and name in getattr(module, "__all__", [name])
             if is_listed and not is_type and function.__name__ == name:
                 yield f"{prefix}.{name}", function
 
 
 def methods():
-    numpy_calls.load_prelude()
+    list(load_prelude())
     for title, cls in CLASSES.items():
         yield from sorted((title, name) for owner, name in METHODS if owner is cls)
 

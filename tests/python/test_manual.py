@@ -10,7 +10,9 @@ import pytest
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/threads.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/numpy.md", "docs/threads.md"]
+)
 def test_the_examples_print_what_they_say(page, tmp_path):
     blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
     script = "\n".join(blocks)

@@ -159,7 +159,10 @@ def test_gradients_are_those_of_finite_differences(case, round_):
 def test_every_function_has_a_case():
     tree = ast.parse(Path(numpy_cases.__file__).read_text())
     attributes = [node for node in ast.walk(tree) if isinstance(node, ast.Attribute)]
-    modules = {name: vars(numpy_cases)[name] for name in ("np", "la", "sl", "sd", "ss", "sp", "stride_tricks")}
+    modules = {
+        name: vars(numpy_cases)[name]
+        for name in ("np", "la", "sl", "sd", "ss", "sp", "stride_tricks")
+    }
     used = {
         id(getattr(modules[node.value.id], node.attr))
         for node in attributes

@@ -42,7 +42,12 @@ VALUES = {
     "M": [
         *("(M + M)", "(M * V)", "(V[:, None] - M)", "np.sin(M)", "np.outer(V, V)", "(M @ M / 4)"),
         *("M[i]", "M[:, i]", "np.where(M > 0.1, M, V)", "M.copy()", "doubled(M)", "np.tril(M)"),
-        *("np.roll(M, 1, 1)", "(M - M.mean(1, keepdims=True))", "np.stack([V, V, u, V])", "(M * S)"),
+        *(
+            "np.roll(M, 1, 1)",
+            "(M - M.mean(1, keepdims=True))",
+            "np.stack([V, V, u, V])",
+            "(M * S)",
+        ),
     ],
     "V": [
         *("(V - V)", "(V * V)", "np.cos(V)", "M.sum(0)", "M.max(1)", "(M @ V / 4)", "V[i]", "(-V)"),
@@ -67,7 +72,9 @@ def filled(form, rng, depth):
 def grown(kind, rng, depth):
     if kind in VIEWS:
         is_leaf = depth <= 0 or rng.random() < 0.4
-        return rng.choice(NAMES[kind]) if is_leaf else filled(rng.choice(VIEWS[kind]), rng, depth - 1)
+        return (
+            rng.choice(NAMES[kind]) if is_leaf else filled(rng.choice(VIEWS[kind]), rng, depth - 1)
+        )
     if kind != "S" and (depth <= 0 or rng.random() < 0.3):
         return grown("X" if kind == "M" else "Y", rng, 1)
     return filled(rng.choice(VALUES[kind]), rng, depth - 1)

@@ -95,7 +95,13 @@ def _new(
 
 
 def _new_like(
-    fill: int | None, f: Frame, a: Value, dtype: Value | None = None, order: Value | None = None, *, shape: Value | None = None
+    fill: int | None,
+    f: Frame,
+    a: Value,
+    dtype: Value | None = None,
+    order: Value | None = None,
+    *,
+    shape: Value | None = None,
 ) -> Value:
     a = as_array(f, a)
     like = array_type(a)
@@ -109,7 +115,9 @@ def _new_like(
 
 for _name, _fill in (("empty", None), ("zeros", 0), ("ones", 1)):
     intrinsic(getattr(np, _name), takes_displays=True)(functools.partial(_new, _fill))
-    intrinsic(getattr(np, f"{_name}_like"), takes_displays=True)(functools.partial(_new_like, _fill))
+    intrinsic(getattr(np, f"{_name}_like"), takes_displays=True)(
+        functools.partial(_new_like, _fill)
+    )
 
 
 @intrinsic(np.full, takes_displays=True)
@@ -125,7 +133,9 @@ def _full(
 
 
 @intrinsic(np.full_like, takes_displays=True)
-def _full_like(f: Frame, a: Value, fill_value: Value, dtype: Value | None = None, *, shape: Value | None = None) -> Value:
+def _full_like(
+    f: Frame, a: Value, fill_value: Value, dtype: Value | None = None, *, shape: Value | None = None
+) -> Value:
     return _filled(f, _new_like(None, f, a, dtype, shape=shape), fill_value)
 
 

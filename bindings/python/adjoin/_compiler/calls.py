@@ -20,17 +20,17 @@ from adjoin._compiler import (
     interpreted,
     names,
     numba_functions,
-    numpy_calls,
     objects,
     prelude,
     statements,
+    ways_out,
 )
 from adjoin._compiler.arguments import bind
 from adjoin._compiler.code import Code, Diverged, Lines, Refused, identifier
 from adjoin._compiler.control import NO_VALUE, NOTHING, Block, all_cases, cases, join_types
 from adjoin._compiler.conversions import convert
 from adjoin._compiler.frame import Frame, Location
-from adjoin._compiler.intrinsics import FUNCTIONS, METHODS, Intrinsic
+from adjoin._compiler.intrinsics import METHODS, PRELUDE, Intrinsic, known_function
 from adjoin._compiler.kinds import (
     BuiltinMethod,
     CFunction,
@@ -72,7 +72,7 @@ def _try_call(
 ) -> Value:
     compiled = functools.partial(_call, f, callee, arguments, keywords)
     type_ = callee.type
-    is_known = isinstance(type_, Static) and id(type_.value) in FUNCTIONS
+    is_known = isinstance(type_, Static) and known_function(type_.value) is not None
     kind = type_.kind if isinstance(type_, Struct) else None
     is_whole = isinstance(type_, Static | Foreign | Function) or isinstance(
         kind, Deferred | Closure
@@ -154,13 +154,11 @@ def _call_static(
     module = getattr(function, "__module__", None)
     name = getattr(function, "__qualname__", None) or getattr(function, "__name__", "it")
     name = name if module in (None, "builtins") else f"{module}.{name}"
-    if id(function) not in FUNCTIONS and not str(module).startswith("adjoin"):
-        numpy_calls.load_prelude()  # The program may just have imported SciPy.
-    if known := FUNCTIONS.get(id(function)):
+    if known := known_function(function):
         return _call_intrinsic(f, name, known, arguments, keywords)
     if numba_functions.is_prange(function):
         return numba_functions.call_prange(f, arguments)
-    if module == prelude.__name__ or str(module).startswith(numpy_calls.PRELUDE):
+    if module == prelude.__name__ or str(module).startswith(PRELUDE):
         return _inline(f, function, arguments, keywords)
     if exceptions.is_exception_class(function):
         return exceptions.new_exception(f, function, arguments, keywords)
@@ -168,6 +166,8 @@ def _call_static(
         return construction.new_named_tuple(f, function, arguments, keywords)
     if isinstance(function, type) and is_plain_class(function):
         return construction.new_instance(f, function, arguments, keywords)
+    if advice := ways_out.advice_for(name):
+        f.refuse(f"the call to {name}", advice)
     return _refuse_call(f, name)
 
 

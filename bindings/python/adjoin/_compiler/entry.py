@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, Final
 
-from adjoin._compiler import arrays, atomics, builtin_functions, iterators, numbers, numpy_calls  # noqa: F401
+from adjoin._compiler import arrays, atomics, builtin_functions, iterators, numbers  # noqa: F401
 from adjoin._compiler.calls import FunctionFrame
 from adjoin._compiler.code import Code, Diverged, identifier
 from adjoin._compiler.control import cases
@@ -39,7 +39,6 @@ def compile_program(
 ) -> tuple[Module, Basis]:
     """`inputs` is the function and then its arguments, the last of which `keywords` names."""
     options = Options(lines=ending.lines)
-    numpy_calls.load_prelude()
     with _deep_recursion(), _no_collections():
         while True:
             try:

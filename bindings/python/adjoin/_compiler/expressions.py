@@ -22,7 +22,7 @@ from adjoin._compiler import (
 from adjoin._compiler.arguments import most_positional
 from adjoin._compiler.control import NOTHING, Arm, branch, cases, negate, switch
 from adjoin._compiler.frame import Frame
-from adjoin._compiler.intrinsics import FUNCTIONS
+from adjoin._compiler.intrinsics import known_function
 from adjoin._compiler.kinds import BuiltinMethod, Deferred, Keywords
 from adjoin._compiler.records import get_field
 from adjoin._compiler.syntax import Comprehension, Define
@@ -258,7 +258,7 @@ def _keywords(f: Frame, nodes: Sequence[ast.keyword]) -> dict[str, Value]:
 def _call(f: Frame, node: ast.Call) -> Value:
     callee = evaluate(f, node.func)
     function = callee.type.value if isinstance(callee.type, Static) else None
-    known = FUNCTIONS.get(id(function))
+    known = known_function(function)
     if interpreted.is_reporter(function):
         f.shown.update(node.args)
     if any(isinstance(each, ast.Starred) for each in node.args) and not known:

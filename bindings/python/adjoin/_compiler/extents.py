@@ -1,7 +1,7 @@
 """What is known of an array beyond its type: its extents, and whose memory it is.
 
 A type has a rank but no sizes. So that most broadcasting is settled at compile time, an extent has
-a *key*: the set of the extents that were broadcast together to give it. Equal keys mean equal sizes.
+a *key*: the set of the extents that were broadcast together to give it. Equal keys mean one size.
 """
 
 from collections.abc import Hashable, Sequence

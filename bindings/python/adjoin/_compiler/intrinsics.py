@@ -2,11 +2,30 @@
 
 A handler takes the frame and then the call's arguments. If they do not suit its signature, the call
 is refused. Each argument has one type, since the caller has split unions into cases.
+
+NumPy's prelude fills them a module at a time, and only as far as a program turns out to need.
 """
 
-from collections.abc import Callable
+import importlib
+import sys
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Final, TypeVar
+
+import numpy as np
+
+PRELUDE: Final = "adjoin._compiler.numpy_prelude"
+# Each part of the prelude, the most used first, with the library that a program must have imported.
+_PARTS: Final = {
+    **dict.fromkeys(("shapes", "constructors", "reductions", "products", "elementary"), "numpy"),
+    **dict.fromkeys(("indexers", "indexing", "joining", "linalg", "ordering"), "numpy"),
+    **dict.fromkeys(("signals", "contractions", "statistics"), "numpy"),
+    "special": "scipy.special",
+    "sparse": "scipy.sparse",
+    "scipy_linalg": "scipy.linalg",
+    "distances": "scipy.spatial.distance",
+    "normal": "scipy.stats",
+}
 
 _H = TypeVar("_H", bound=Callable[..., Any])
 
@@ -43,3 +62,26 @@ def method(cls: type, name: str, **options: bool) -> Callable[[_H], _H]:
         return handler
 
     return register
+
+
+def load_prelude() -> Iterator[object]:
+    """Loads one more part at each step. SciPy is never imported for a program that has not."""
+    for part, library in _PARTS.items():
+        if library in sys.modules:
+            yield importlib.import_module(f"{PRELUDE}.{part}")
+
+
+def _found(table: dict[Any, Intrinsic], key: object, owner: object) -> Intrinsic | None:
+    if key not in table:
+        library = str(getattr(owner, "__module__", "")).partition(".")[0]
+        if library in ("numpy", "scipy") or isinstance(owner, np.ufunc):
+            any(key in table for _ in load_prelude())
+    return table.get(key)
+
+
+def known_function(function: object) -> Intrinsic | None:
+    return _found(FUNCTIONS, id(function), function)
+
+
+def known_method(cls: type, name: str) -> Intrinsic | None:
+    return _found(METHODS, (cls, name), cls)

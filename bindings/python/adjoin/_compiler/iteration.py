@@ -9,7 +9,17 @@ from typing import Final
 
 import numpy as np
 
-from adjoin._compiler import arrays, dicts, extents, fusion, lists, numbers, objects, operators, tuples
+from adjoin._compiler import (
+    arrays,
+    dicts,
+    extents,
+    fusion,
+    lists,
+    numbers,
+    objects,
+    operators,
+    tuples,
+)
 from adjoin._compiler.checkpoints import is_checkpointed, marking
 from adjoin._compiler.conversions import cast
 from adjoin._compiler.frame import Frame
@@ -108,7 +118,9 @@ def _elements(f: Frame, kind: type, array: Value) -> Items:
     def at(position: str) -> Value:
         index = extents.unravel(f, position, shape)
         element = fusion.load(f, array, index)
-        return element if kind is np.flatiter else f.struct(tuple, [f.struct(tuple, index), element])
+        return (
+            element if kind is np.flatiter else f.struct(tuple, [f.struct(tuple, index), element])
+        )
 
     return Items(lambda: extents.size_of(f, shape), at)
 

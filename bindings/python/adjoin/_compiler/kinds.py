@@ -17,7 +17,16 @@ if TYPE_CHECKING:
     from adjoin._compiler.types import Function
 
 # The structs that stand for iterators. One keeps no position, so it may be looped over only once.
-ITERATORS: Final = (enumerate, zip, reversed, map, itertools.product, itertools.combinations, np.ndenumerate, np.flatiter)
+ITERATORS: Final = (
+    enumerate,
+    zip,
+    reversed,
+    map,
+    itertools.product,
+    itertools.combinations,
+    np.ndenumerate,
+    np.flatiter,
+)
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,8 @@
 """Calls the functions of NumPy's prelude, having made constants of what decides their types."""
 
 import functools
-import importlib
 import inspect
 import itertools
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Final, TypeVar
@@ -19,15 +17,6 @@ from adjoin._compiler.intrinsics import intrinsic, method
 from adjoin._compiler.tuples import is_tuple
 from adjoin._compiler.types import BOOL, INT, NONE, Array, Scalar, Static, Text
 from adjoin._compiler.values import Value, number, static
-
-PRELUDE: Final = "adjoin._compiler.numpy_prelude"
-_PARTS_FOR_SCIPY: Final = {
-    "scipy.linalg": "scipy_linalg",
-    "scipy.sparse": "sparse",
-    "scipy.spatial.distance": "distances",
-    "scipy.special": "special",
-    "scipy.stats": "normal",
-}
 
 # An axis is one of the first parameter's that has none of these names.
 _NOT_ARRAYS: Final = ("function", "func1d", "axis")
@@ -48,14 +37,6 @@ Flag = Annotated[Any, _Constant(None)]
 Axis = Annotated[Any, _Constant(0)]  # or a tuple of them, or None
 NewAxis = Annotated[Any, _Constant(1)]
 AxisOfItems = Annotated[Any, _Constant(-1)]
-
-
-def load_prelude() -> None:
-    """SciPy is never imported: a program that uses it has done that."""
-    importlib.import_module(PRELUDE)
-    for library, part in _PARTS_FOR_SCIPY.items():
-        if library in sys.modules:
-            importlib.import_module(f"{PRELUDE}.{part}")
 
 
 def implements(

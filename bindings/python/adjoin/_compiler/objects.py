@@ -21,7 +21,7 @@ import numpy as np
 from adjoin._compiler import arrays, exceptions, names, prelude
 from adjoin._compiler.control import NO_VALUE, cases, unless_unbound
 from adjoin._compiler.frame import Frame
-from adjoin._compiler.intrinsics import METHODS
+from adjoin._compiler.intrinsics import METHODS, known_method
 from adjoin._compiler.kinds import BuiltinMethod, Caught, Custom, Sparse
 from adjoin._compiler.places import Attribute, ClassAttribute, Global, Role
 from adjoin._compiler.records import get_field, record_of, set_field
@@ -49,7 +49,7 @@ from adjoin._objects import (
 )
 from adjoin._threads import LOCK, RLOCK
 
-
+_BOUNDS: Final = ("start", "stop", "step")
 # Members of a sparse matrix that change nothing, so that the interpreter can be given a copy.
 _READERS: Final = frozenset(
     {"asformat", "astype", "copy", "count_nonzero", "diagonal", "format", "max", "mean", "min"}
@@ -104,7 +104,7 @@ def special_method(f: Frame, value: Value, name: str) -> Value | None:
 
 def builtin_method(f: Frame, value: Value, name: str) -> Value | None:
     cls = class_of(value.type)
-    return f.struct(BuiltinMethod(cls, name), [value]) if (cls, name) in METHODS else None
+    return f.struct(BuiltinMethod(cls, name), [value]) if known_method(cls, name) else None
 
 
 def _is_method(entry: Value) -> bool:
@@ -153,15 +153,17 @@ def find_attribute(f: Frame, value: Value, name: str) -> Value:
         return exceptions.inspect(f, value, lambda error: find_attribute(f, error, name))
     if name == "__class__":
         return static(cls)
-    if isinstance(type_, Static) and (cls, name) not in METHODS:
+    if isinstance(type_, Static) and not known_method(cls, name):
         return _static_attribute(f, type_.value, name)
     if isinstance(type_, Struct) and type_.kind is super:
         start, receiver = f.parts(value)
         return _inherited(f, start, receiver, name)
     is_opaque = isinstance(type_, Foreign) and cls not in (LOCK, RLOCK)
     is_opaque |= isinstance(type_, Struct) and isinstance(type_.kind, Sparse) and name in _READERS
-    if is_opaque and (cls, name) not in METHODS:
+    if is_opaque and not known_method(cls, name):
         return _library_attribute(f, value, name, inspect.isroutine(getattr(cls, name, None)))
+    if isinstance(type_, Array | Scalar) and (found := _numeric_attribute(f, value, name)):
+        return found
     if bound := builtin_method(f, value, name):
         return f.call(bound, []) if METHODS[cls, name].is_property else bound
     if isinstance(type_, Struct) and is_instance(value):
@@ -171,8 +173,8 @@ def find_attribute(f: Frame, value: Value, name: str) -> Value:
             return f.struct(BuiltinMethod(tuple, name), [value])
     if is_instance(value):
         return _instance_attribute(f, value, name)
-    if (found := _builtin_attribute(f, value, name)) is not None:
-        return found
+    if isinstance(type_, Struct) and type_.kind in (range, slice) and name in _BOUNDS:
+        return f.parts(value)[_BOUNDS.index(name)]
     if cls is str and inspect.isroutine(getattr(cls, name, None)):
         return _library_attribute(f, value, name, is_method=True)
     if isinstance(type_, Array) and hasattr(cls, name):
@@ -205,20 +207,19 @@ def refuse_foreign(f: Frame, value: Value) -> NoReturn:
     )
 
 
-def _builtin_attribute(f: Frame, value: Value, name: str) -> Value | None:
+def _numeric_attribute(f: Frame, value: Value, name: str) -> Value | None:
+    """A NumPy scalar has the methods of an array."""
     type_ = value.type
-    if isinstance(type_, Array):
+    if not isinstance(type_, Scalar):
         return arrays.attribute(f, value, name)
-    if isinstance(type_, Scalar):
-        if name == "real" or type_.weak:
-            return value if name == "real" else None
-        if (np.ndarray, name) in METHODS:
-            return f.struct(BuiltinMethod(np.ndarray, name), [value])
-        known = {"dtype": static(type_.dtype), "ndim": number(0), "size": number(1), "T": value}
-        return f.struct(tuple, []) if name == "shape" else known.get(name)
-    if isinstance(type_, Struct) and type_.kind in (range, slice):
-        return dict(zip(("start", "stop", "step"), f.parts(value), strict=True)).get(name)
-    return None
+    if name == "real" or type_.weak:
+        return value if name == "real" else None
+    if name == "shape":
+        return f.struct(tuple, [])
+    known = {"dtype": static(type_.dtype), "ndim": number(0), "size": number(1), "T": value}
+    if name not in known and known_method(np.ndarray, name):
+        return f.struct(BuiltinMethod(np.ndarray, name), [value])
+    return known.get(name)
 
 
 def is_computed(f: Frame, value: Value, name: str) -> bool:

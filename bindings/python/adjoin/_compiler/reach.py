@@ -40,7 +40,7 @@ def can_leave(type_: Type) -> bool:
         return (
             type_.is_tuple
             or type_.kind in _PLAIN_KINDS
-            or isinstance(type_.kind, Deferred | Partial)
+            or isinstance(type_.kind, Deferred | Partial | Sparse)
         )
     if not isinstance(type_, Static):
         return not is_cell(type_)

@@ -128,7 +128,8 @@ class Foreign(Type):
 
     @classmethod
     def of(cls, of_class: type, name: str = "") -> Foreign:
-        return cls._intern((of_class, name), of_class, name or of_class.__qualname__)
+        name = name or of_class.__qualname__
+        return cls._intern((of_class, name), of_class, name)
 
 
 class Static(Type):

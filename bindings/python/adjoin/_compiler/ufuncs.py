@@ -10,7 +10,7 @@ import numpy as np
 from adjoin._compiler import allocation, arrays, elementwise, numbers
 from adjoin._compiler.conversions import cast
 from adjoin._compiler.frame import Frame
-from adjoin._compiler.intrinsics import intrinsic, method
+from adjoin._compiler.intrinsics import intrinsic, known_function, method
 from adjoin._compiler.tuples import is_tuple
 from adjoin._compiler.types import NONE, Array, Static
 from adjoin._compiler.values import Value, static
@@ -80,7 +80,7 @@ def _at(f: Frame, function: Value, a: Value, indices: Value, b: Value | None = N
     """Applies the ufunc once for each time that an element is named."""
     assert isinstance(function.type, Static)
     known, operands = function.type.value, [] if b is None else [b]
-    if known not in ON_NUMBERS:
+    if not known_function(known) or known not in ON_NUMBERS:
         f.refuse(f"{known.__name__}.at", "Write it as a loop over the indices.")
     if not isinstance(a.type, Array):
         f.fail(TypeError, "first operand must be array")

@@ -3,21 +3,5 @@
 Each function is inlined where it is called, and can also be run as it is. Ranks, dtypes, axes and
 the lengths of tuples are constants, so tests on them vanish and recursion over them unrolls. The
 first line of a docstring goes into the table in docs/numpy.md, so it is for what a user must know.
-The modules for SciPy are loaded only once a program has imported the parts that they stand for.
+`intrinsics` lists the modules, and loads them as they are needed.
 """
-
-from adjoin._compiler.numpy_prelude import (  # noqa: F401
-    constructors,
-    contractions,
-    elementary,
-    indexers,
-    indexing,
-    joining,
-    linalg,
-    ordering,
-    products,
-    reductions,
-    shapes,
-    signals,
-    statistics,
-)

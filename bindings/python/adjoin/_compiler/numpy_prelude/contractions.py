@@ -121,10 +121,10 @@ def _contracted(a: Any, b: Any, left: Any, right: Any, output: Any) -> Any:
 
 
 def _contracted_in_turn(operands: Any, inputs: Any, output: Any) -> Any:
+    needed = output if len(operands) == 2 else shared(inputs[0] + inputs[1], output, *inputs[2:])
+    first = _contracted(operands[0], operands[1], inputs[0], inputs[1], needed)
     if len(operands) == 2:
-        return _contracted(*operands, *inputs, output)
-    needed = shared(inputs[0] + inputs[1], output, *inputs[2:])
-    first = _contracted(*operands[:2], *inputs[:2], needed)
+        return first
     return _contracted_in_turn((first, *operands[2:]), (needed, *inputs[2:]), output)
 
 

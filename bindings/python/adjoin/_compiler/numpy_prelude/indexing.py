@@ -9,8 +9,8 @@ from adjoin._compiler.numpy_prelude.indexers import unravelled
 from adjoin._compiler.numpy_prelude.primitives import (
     axes_but,
     counting,
-    kind_of,
     innermost_axis,
+    kind_of,
     permuted,
     read_only,
     size_of,

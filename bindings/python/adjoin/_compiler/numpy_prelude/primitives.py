@@ -93,7 +93,7 @@ def _dtype_of_items(f: Frame, items: Value) -> Value:
     elif isinstance(type_, Record) and type_.cls is list:
         held = f.program.layout(type_).type_of(ITEM).alternatives
     dtypes = [allocation.contents_of(f, each)[0].dtype for each in held]
-    return static(Scalar.of(np.result_type(*dtypes or [float])).dtype)
+    return static(Scalar.of(np.result_type(*dtypes or [np.dtype(float)])).dtype)
 
 
 @intrinsic(np.result_type, np.promote_types)
@@ -331,7 +331,11 @@ def fold(function: Any, a: Any, axes: Any, identity: Any) -> Any:
 def _fold(f: Frame, function: Value, a: Value, axes: Value, identity: Value) -> Value:
     # The built-ins also skip NaN if they start from a number, and the core tapes only their winner.
     plainer = {Static.of(np.fmax): max, Static.of(np.fmin): min}
-    if isinstance(function.type, Static) and function.type in plainer and abs(identity.known) == np.inf:
+    if (
+        isinstance(function.type, Static)
+        and function.type in plainer
+        and abs(identity.known) == np.inf
+    ):
         function = static(plainer[function.type])
 
     def combine(*operands: Value) -> Value:

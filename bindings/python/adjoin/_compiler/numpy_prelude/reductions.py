@@ -262,12 +262,14 @@ def accumulate(function: Any, array: Any, /, axis: Axis = 0, dtype: Any = None) 
 
 @implements(np.cumsum, methods="cumsum", out=True)
 def cumsum(a: Any, axis: Axis = None, dtype: Any = None) -> Any:
-    return accumulate(np.add, *flat_unless(a, axis), dtype)
+    a, axis = flat_unless(a, axis)
+    return accumulate(np.add, a, axis, dtype)
 
 
 @implements(np.cumprod, methods="cumprod", out=True)
 def cumprod(a: Any, axis: Axis = None, dtype: Any = None) -> Any:
-    return accumulate(np.multiply, *flat_unless(a, axis), dtype)
+    a, axis = flat_unless(a, axis)
+    return accumulate(np.multiply, a, axis, dtype)
 
 
 @implements(methods="outer", of=(np.ufunc,), out=True)

@@ -11,7 +11,15 @@ from adjoin._compiler.frame import Frame
 from adjoin._compiler.intrinsics import intrinsic
 from adjoin._compiler.kinds import Sparse
 from adjoin._compiler.numpy_calls import at_compile_time, implements, known_value
-from adjoin._compiler.numpy_prelude.primitives import axes_but, float_type, interpreted, kind_of, require_equal, routine, unsupported
+from adjoin._compiler.numpy_prelude.primitives import (
+    axes_but,
+    float_type,
+    interpreted,
+    kind_of,
+    require_equal,
+    routine,
+    unsupported,
+)
 from adjoin._compiler.numpy_prelude.products import MISALIGNED
 from adjoin._compiler.numpy_prelude.sequences import mapped
 from adjoin._compiler.types import Struct
@@ -90,7 +98,11 @@ def _triples(a: Any) -> Any:
         k, columns = np.nonzero((rows >= 0) & (rows < shape[0]))
         return data[k, columns], columns - first[k], columns
     lines, stored = np.repeat(np.arange(len(second) - 1), np.diff(second)), slice(second[-1])
-    return (data[stored], lines, first[stored]) if form == "csr" else (data[stored], first[stored], lines)
+    return (
+        (data[stored], lines, first[stored])
+        if form == "csr"
+        else (data[stored], first[stored], lines)
+    )
 
 
 def _relabelled(a: Any, cls: Any) -> Any:
@@ -260,7 +272,11 @@ def plus(a: Any, b: Any) -> Any:
     if shape_of(a) != shape_of(b):
         raise ValueError("inconsistent shapes")
     ours, theirs, form = _triples(a), _triples(b), format_of(type(a))
-    joined = np.append(ours[0], theirs[0]), np.append(ours[1], theirs[1]), np.append(ours[2], theirs[2])
+    joined = (
+        np.append(ours[0], theirs[0]),
+        np.append(ours[1], theirs[1]),
+        np.append(ours[2], theirs[2]),
+    )
     is_kept = form == "csc" or form == format_of(type(b)) == "dia"
     return put_together(class_for(type(a), form if is_kept else "csr"), "coo", *joined, shape_of(a))
 
@@ -328,7 +344,10 @@ def _banded(family: Any, diagonals: Any, offsets: Any, shape: Any, form: Any) ->
         shape = (len(diagonals[0]) + abs(offsets[0]),) * 2
     bands = mapped(_band, axes_but(len(offsets), ()), diagonals, offsets, shape)
     data = np.concatenate(mapped(_member, bands, 0))
-    rows, columns = np.concatenate(mapped(_member, bands, 1)), np.concatenate(mapped(_member, bands, 2))
+    rows, columns = (
+        np.concatenate(mapped(_member, bands, 1)),
+        np.concatenate(mapped(_member, bands, 2)),
+    )
     cls = class_for(family, "dia" if form is None else form)
     shape = int(shape[0]), int(shape[1])
     return put_together(cls, "coo", np.asarray(data, float_type(data.dtype)), rows, columns, shape)
@@ -344,5 +363,7 @@ def diags(diagonals: Any, offsets: Any = 0, shape: Any = None, format: Any = Non
 
 
 @implements(scipy.sparse.diags_array)
-def diags_array(diagonals: Any, /, *, offsets: Any = 0, shape: Any = None, format: Any = None) -> Any:
+def diags_array(
+    diagonals: Any, /, *, offsets: Any = 0, shape: Any = None, format: Any = None
+) -> Any:
     return _banded(scipy.sparse.dia_array, diagonals, offsets, shape, format)

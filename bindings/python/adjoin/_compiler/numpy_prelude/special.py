@@ -96,7 +96,7 @@ def huber(delta: Any, r: Any) -> Any:
 def betaln(a: Any, b: Any) -> Any:
     a, b = as_floats(a, b)
     large, small = np.float64(select(a < b, b, a)), np.float64(select(a < b, a, b))
-    # For a large argument two of the logarithms cancel, so Stirling's series gives their difference.
+    # For a large argument two logarithms cancel, so Stirling's series gives their difference.
     series = small * (1 - np.log(large + small)) - (large - 0.5) * np.log1p(small / large)
     series += (1 / large - 1 / (large + small)) / 12
     gap = select((large > 1e4) & (small > 0), series, gammaln(large) - gammaln(large + small))

@@ -83,4 +83,5 @@ def _after(axes: Any, count: Any) -> Any:
 @implements(np.percentile)
 def percentile(a: Any, q: Any, axis: Axis = None, *, keepdims: Flag = False) -> Any:
     """By the linear method, along one axis or None."""
-    return quantile(a, (q if np.isscalar(q) else np.asarray(q)) / 100, axis, keepdims=keepdims)
+    q = np.asarray(q) if isinstance(q, (list, tuple, range)) else q
+    return quantile(a, q / 100, axis, keepdims=keepdims)
