@@ -12,6 +12,7 @@ A parameter's name says what is drawn for it: see `draw` there.
 """
 
 import numpy as np
+import scipy.integrate as si
 import scipy.linalg as sl
 import scipy.sparse as sp
 import scipy.spatial.distance as sd
@@ -177,6 +178,9 @@ FOR_ANY_DTYPE = [
     lambda a, u: (np.trapezoid(a), np.trapezoid(a, u * 1), np.trapezoid(a, dx=0.5, axis=0)),
     lambda u, w: (np.convolve(u, w), np.convolve(u, w, "same"), np.convolve(u, w, "valid")),
     lambda u, w: (np.correlate(u, w), np.correlate(u, w, "same")),
+    lambda a, u: (si.trapezoid(a), si.cumulative_trapezoid(a, u * 1, initial=0), np.ediff1d(a * 1)),
+    lambda a, i: (np.add.reduceat(a, abs(i), 1), np.fromiter((k for k in i), float), a.imag),
+    lambda x: np.imag(x),
     # Products.
     lambda a, c, u, v: (a @ c, a @ u, u @ c, u @ v, np.matmul(a, c), la.matmul(u, v)),
     lambda t, c, u: (t @ c, t @ u, u @ t.mT),

@@ -5,6 +5,7 @@ import itertools
 from pathlib import Path
 
 import numpy as np
+import scipy.integrate
 import scipy.linalg
 import scipy.sparse
 import scipy.spatial.distance
@@ -21,6 +22,7 @@ MODULES = {
     "np.linalg": np.linalg,
     "stride_tricks": np.lib.stride_tricks,
     "scipy.linalg": scipy.linalg,
+    "integrate": scipy.integrate,
     "special": scipy.special,
     "sparse": scipy.sparse,
     "distance": scipy.spatial.distance,
@@ -36,11 +38,13 @@ CLASSES = {
 def functions():
     """Each once, under the name that it has for itself. The scalar types are left out."""
     list(load_prelude())
+    unlisted = set(FUNCTIONS)
     for prefix, module in MODULES.items():
         for name, function in sorted(vars(module).items()):
             is_type = isinstance(function, type) and issubclass(function, np.generic)
-            is_listed = id(function) in FUNCTIONS and name in getattr(module, "__all__", [name])
+            is_listed = id(function) in unlisted and name in getattr(module, "__all__", [name])
             if is_listed and not is_type and function.__name__ == name:
+                unlisted.remove(id(function))
                 yield f"{prefix}.{name}", function
 
 
@@ -51,7 +55,8 @@ def methods():
 
 
 def parameters(handler, skipped):
-    listed = list(inspect.signature(handler).parameters.values())[skipped:]
+    listed = list(inspect.signature(handler).parameters.values())
+    listed = listed[skipped - (listed[0].name not in ("f", "frame")) :]  # Most take the frame.
     names = [
         "*" * (each.kind is each.VAR_POSITIONAL)
         + each.name

@@ -161,7 +161,7 @@ def test_every_function_has_a_case():
     attributes = [node for node in ast.walk(tree) if isinstance(node, ast.Attribute)]
     modules = {
         name: vars(numpy_cases)[name]
-        for name in ("np", "la", "sl", "sd", "ss", "sp", "stride_tricks")
+        for name in ("np", "la", "sl", "sd", "si", "ss", "sp", "stride_tricks")
     }
     used = {
         id(getattr(modules[node.value.id], node.attr))

@@ -15,7 +15,7 @@ from adjoin._compiler.extents import dimension as dimension
 from adjoin._compiler.extents import shape as shape
 from adjoin._compiler.fancy import Selection
 from adjoin._compiler.frame import Frame
-from adjoin._compiler.types import INT, NONE, Array, Record, Scalar, Static, Struct
+from adjoin._compiler.types import INT, NONE, Array, Foreign, Record, Scalar, Static, Struct
 from adjoin._compiler.values import Value, number, static
 
 _BAD_INDEX: Final = (
@@ -44,6 +44,8 @@ def attribute(f: Frame, array: Value, name: str) -> Value | None:
             return f.call(static(np.matrix_transpose), [array])
         case "real":
             return array
+        case "imag":
+            return f.call(static(np.imag), [array])
         case "flat":
             return f.struct(np.flatiter, [array])
     return None
@@ -65,6 +67,8 @@ def _normalised(f: Frame, index: Value) -> Value:
     """An int, a slice, None, an ellipsis, or an array of integers or bools."""
     if index.type is NONE or index.type is _ELLIPSIS or _is_slice(index):
         return index
+    if isinstance(index.type, Foreign):
+        f.refuse(f"indexing an array by this {index.type.name}", "Write the subscript out.")
     is_list = isinstance(index.type, Record)
     index = elementwise.as_operand(f, index)
     if isinstance(index.type, Scalar) and index.type.kind == "b":

@@ -24,6 +24,7 @@ _PARTS: Final = {
     "sparse": "scipy.sparse",
     "scipy_linalg": "scipy.linalg",
     "distances": "scipy.spatial.distance",
+    "integrals": "scipy.integrate",
     "normal": "scipy.stats",
 }
 

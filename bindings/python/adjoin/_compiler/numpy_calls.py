@@ -15,7 +15,7 @@ from adjoin._compiler.conversions import cast
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.intrinsics import intrinsic, method
 from adjoin._compiler.tuples import is_tuple
-from adjoin._compiler.types import BOOL, INT, NONE, Array, Scalar, Static, Text
+from adjoin._compiler.types import BOOL, INT, NONE, Array, Scalar, Static, Struct, Text
 from adjoin._compiler.values import Value, number, static
 
 # An axis is one of the first parameter's that has none of these names.
@@ -80,6 +80,14 @@ def _call(
     **keywords: Value,
 ) -> Value:
     bound = signature.bind(*arguments, **keywords)
+    for k, given in enumerate(arguments):
+        if _has_varying_rank(given):
+
+            def again(*members: Value, k: int = k) -> Value:
+                changed = [*arguments[:k], f.struct(tuple, members), *arguments[k + 1 :]]
+                return _call(definition, signature, writes, f, *changed, out=out, **keywords)
+
+            return all_cases(f, f.parts(given), again)
     pending = []
     for name, parameter in signature.parameters.items():
         for kind in getattr(parameter.annotation, "__metadata__", ()):
@@ -111,6 +119,12 @@ def _call(
         return result
     all_cases(f, [result], functools.partial(_deliver, f, out))
     return out
+
+
+def _has_varying_rank(value: Value) -> bool:
+    """Whether it is a tuple in which some member's rank is known only at run time."""
+    members = value.type.members if isinstance(value.type, Struct) and is_tuple(value) else ()
+    return any(len({getattr(t, "rank", 0) for t in each.alternatives}) > 1 for each in members)
 
 
 def _deliver(f: Frame, out: Value, result: Value) -> None:

@@ -248,6 +248,10 @@ def _typed(holder: Sequence[Any], index: int, is_private: bool) -> tuple[Type, A
             types.append(member)
             parts.append(part)
         return Struct.of(cls, types), parts
+    if cls is slice:
+        held, parts = _typed([(value.start, value.stop, value.step)], 0, False)
+        assert isinstance(held, Struct)
+        return Struct.of(slice, held.members), parts
     if members := sparse_members(value):
         held, parts = _typed([members], 0, False)
         assert isinstance(held, Struct)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from adjoin._compiler.intrinsics import intrinsic
 from adjoin._compiler.numpy_calls import Flag, implements
 from adjoin._compiler.numpy_prelude.primitives import (
     axes_but,
@@ -61,6 +62,11 @@ def geomspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True) -> Any
     if endpoint and num > 1:
         points[-1] = stop
     return points
+
+
+@intrinsic(np.fromiter, in_prelude=True, takes_generator=True)
+def fromiter(iterable: Any, /, dtype: Any) -> Any:
+    return np.array(list(iterable), dtype)
 
 
 def diagonal_numbers(rows: Any, columns: Any) -> Any:

@@ -10,6 +10,7 @@ from adjoin._compiler.numpy_prelude.primitives import (
     as_floats,
     each_element,
     kind_of,
+    read_only,
     reused,
     select,
 )
@@ -144,6 +145,11 @@ def around(a: Any, decimals: Any = 0) -> Any:
 @implements(np.real, methods="conj conjugate")
 def real(val: Any) -> Any:
     return np.asarray(val) if isinstance(val, (tuple, list)) else val
+
+
+@implements(np.imag)
+def imag(val: Any) -> Any:
+    return read_only(np.zeros_like(val))[()]
 
 
 def _sinc(x: Any) -> Any:

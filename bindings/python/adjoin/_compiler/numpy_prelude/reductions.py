@@ -272,6 +272,18 @@ def cumprod(a: Any, axis: Axis = None, dtype: Any = None) -> Any:
     return accumulate(np.multiply, a, axis, dtype)
 
 
+@implements(methods="reduceat", of=(np.ufunc,))
+def reduceat(function: Any, array: Any, indices: Any, /, axis: Axis = 0) -> Any:
+    a, starts = np.asarray(array).swapaxes(0, axis), np.asarray(indices)
+    if np.any((starts < 0) | (starts >= len(a))):
+        raise IndexError("an index of reduceat is out of bounds")
+    result = np.empty((len(starts), *a.shape[1:]), result_dtype(function, a.dtype, None))
+    for k in range(len(starts)):
+        start, end = int(starts[k]), int(starts[k + 1]) if k + 1 < len(starts) else len(a)
+        result[k] = reduce(function, a[start : max(end, start + 1)], 0)
+    return result.swapaxes(0, axis)
+
+
 @implements(methods="outer", of=(np.ufunc,), out=True)
 def outer(function: Any, a: Any, b: Any, /) -> Any:
     a, b = np.asarray(a), np.asarray(b)

@@ -52,6 +52,11 @@ def diff(a: Any, n: Any = 1, axis: Axis = -1, prepend: Any = None, append: Any =
     return a
 
 
+@implements(np.ediff1d)
+def ediff1d(ary: Any) -> Any:
+    return np.ravel(ary)[1:] - np.ravel(ary)[:-1]
+
+
 @at_compile_time
 def place_of(axis: int, axes: tuple[int, ...]) -> int:
     return axes.index(axis)
@@ -87,14 +92,18 @@ def gradient(f: Any, /, *varargs: Any, axis: Axis = None) -> Any:
     return slopes[0] if len(axes) == 1 else slopes
 
 
-@implements(np.trapezoid)
-def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Axis = -1) -> Any:
+def trapezia(y: Any, x: Any, dx: Any, axis: Any) -> Any:
     y = np.asarray(y)
     if x is not None and np.ndim(x) == 1:
         dx = with_new_axes(np.diff(x), axes_but(y.ndim, (axis,)))
     elif x is not None:
         dx = np.diff(x, axis=axis - y.ndim)
-    return np.sum(dx * (_later(y, axis) + _earlier(y, axis)) / 2.0, axis - y.ndim)
+    return dx * (_later(y, axis) + _earlier(y, axis)) / 2.0
+
+
+@implements(np.trapezoid)
+def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Axis = -1) -> Any:
+    return np.sum(trapezia(y, x, dx, axis), axis - np.ndim(y))
 
 
 @implements(np.interp)

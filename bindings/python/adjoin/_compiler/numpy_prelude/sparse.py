@@ -115,6 +115,8 @@ def _relabelled(a: Any, cls: Any) -> Any:
 def construct(cls: Any, arg1: Any, shape: Any = None) -> Any:
     if is_sparse(arg1) and shape is None:
         return _relabelled(arg1, cls)
+    if format_of(cls) == "dia":
+        unsupported("a sparse matrix made in this way", "Use scipy.sparse.diags_array.")
     if not isinstance(arg1, tuple) or shape is None or np.ndim(arg1[0]) != 1:
         advice = "Give it (data, (rows, columns)) or (data, indices, indptr), and a shape."
         unsupported("a sparse matrix made in this way", advice)
@@ -129,7 +131,7 @@ def construct(cls: Any, arg1: Any, shape: Any = None) -> Any:
         if format_of(cls) != "coo":  # SciPy sorts them, so it shares no memory with the caller.
             data, first, second = data.copy(), first.copy(), second.copy()
         return put_together(cls, "coo", data, first, second, shape)
-    if format_of(cls) in ("coo", "dia"):
+    if format_of(cls) == "coo":
         raise TypeError("invalid input format")
     lines = shape[0] if format_of(cls) == "csr" else shape[1]
     require_equal(len(second), lines + 1, "index pointer size {} should be {}")
@@ -139,7 +141,7 @@ def construct(cls: Any, arg1: Any, shape: Any = None) -> Any:
 def _register_constructor(cls: type) -> None:
     @intrinsic(cls)
     def call(f: Frame, arg1: Value, shape: Value | None = None) -> Value:
-        """From `(data, (rows, columns))` or `(data, indices, indptr)`, with a shape."""
+        """From another, or but for DIA from triples or compressed arrays, with a shape."""
         return f.inline(construct, static(cls), arg1, shape or static(None))
 
 
