@@ -156,6 +156,24 @@ def test_gradients_are_those_of_finite_differences(case, round_):
             np.testing.assert_allclose(*slopes, rtol=1e-5, atol=1e-6, err_msg=drawer.names[k])
 
 
+EDGES = np.array([0, -0.0, 1, -1, 0.5, -2.5, 3, 40, -800, 1e-300, 1e300, np.inf, -np.inf, np.nan])
+UFUNCS = {
+    name: function
+    for name, function in numpy_table.functions()
+    if numpy_table.is_elementwise(function) and any(t.startswith("d") for t in function.types)
+}
+
+
+@pytest.mark.parametrize("name", UFUNCS)
+def test_ufuncs_agree_at_zeros_infinities_and_nan(name):
+    function = UFUNCS[name]
+    operands = [each.ravel() for each in np.meshgrid(*[EDGES] * function.nin)]
+    got = adjoin.jit(lambda function, *each: function(*each))(function, *operands)
+    want = outcome(function, operands)
+    is_wrong = ~np.isclose(got, want, rtol=1e-10, atol=0, equal_nan=True)
+    assert np.column_stack([*operands, got, want])[is_wrong].tolist() == []
+
+
 def test_every_function_has_a_case():
     tree = ast.parse(Path(numpy_cases.__file__).read_text())
     attributes = [node for node in ast.walk(tree) if isinstance(node, ast.Attribute)]

@@ -148,5 +148,6 @@ def test_the_prelude_is_loaded_only_to_compile_what_needs_it(tmp_path, monkeypat
     monkeypatch.setenv("ADJOIN_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.delenv("ADJOIN_CACHE", raising=False)
     (tmp_path / "script.py").write_text(SCRIPT)
-    for printed in ("0 True True False\n", "0 False False False\n"):
-        assert subprocess.check_output([sys.executable, tmp_path / "script.py"], text=True) == printed
+    command = [sys.executable, tmp_path / "script.py"]
+    assert subprocess.check_output(command, text=True) == "0 True True False\n"
+    assert subprocess.check_output(command, text=True) == "0 False False False\n"
