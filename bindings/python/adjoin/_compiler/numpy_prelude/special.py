@@ -76,7 +76,9 @@ def _relative(x: Any, y: Any, at_zero: Any, inside: Any) -> Any:
 @ufunc(scipy.special.rel_entr, in_prelude=True)
 def rel_entr(x: Any, y: Any) -> Any:
     x, y = as_floats(x, y)
-    return _relative(x, y, 0, x * np.log(x / y))
+    ratio = x / y
+    is_in_range = (ratio > np.finfo(x.dtype).tiny) & (ratio < math.inf)
+    return _relative(x, y, 0, x * select(is_in_range, np.log(ratio), np.log(x) - np.log(y)))
 
 
 @ufunc(scipy.special.kl_div, in_prelude=True)
