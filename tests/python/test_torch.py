@@ -83,3 +83,17 @@ def test_tensors_are_arguments_of_the_transforms():
         adjoin.torch.function(double)(x)
     with pytest.raises(TypeError, match="float32 or float64"):
         adjoin.torch.function(double)(x.half())
+
+
+def test_a_tangent_is_never_dropped():
+    square, x = adjoin.torch.function(lambda x: x * x), inputs()[0].detach()
+    with torch.autograd.forward_ad.dual_level(), pytest.raises(TypeError, match="forward mode"):
+        square(torch.autograd.forward_ad.make_dual(x, x))
+    with pytest.raises(TypeError, match="loop over the batch"):
+        torch.vmap(square)(x)
+
+
+def test_an_output_may_be_changed_in_place():
+    x = inputs()[0]
+    adjoin.torch.function(lambda x: np.exp(x))(x).mul_(2).sum().backward()
+    torch.testing.assert_close(x.grad, 2 * x.exp())

@@ -59,7 +59,15 @@ def _array(tensor: Any) -> Any:
             "adjoin.torch takes dense tensors on the CPU, of integers, float32 or float64, but got "
             f"a {tensor.layout} {tensor.dtype} one on {tensor.device}. Convert it first."
         )
-    array = tensor.detach().resolve_neg().numpy()
+    if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
+        raise ActivityError("adjoin.torch has no forward mode. Use adjoin.jvp on the arrays.")
+    try:
+        array = tensor.detach().resolve_neg().numpy()
+    except RuntimeError as error:
+        raise ActivityError(
+            "adjoin.torch needs a tensor with memory of its own, which torch.func and torch.vmap "
+            "do not give. Use torch.autograd, and loop over the batch."
+        ) from error
     array.flags.writeable = False
     return array
 
