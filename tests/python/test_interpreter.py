@@ -151,6 +151,14 @@ def sizes(count):
     return len({*OPTIONS["sizes"], count}) * (1 + OPTIONS["weights"][0])
 
 
+def squares(count):
+    table = {}
+    for i in range(count):
+        for j in range(2):
+            table[i, j] = i * i + j
+    return sum(table.values())
+
+
 def distinct(count):
     return len({each % 3 for each in lines(count)})
 
@@ -172,6 +180,8 @@ def distinct(count):
         lambda n: [scipy.integrate.quad(lambda s, j=1: s * i + j, 0, n)[0] for i in range(2)],
         lambda n: (lambda a: (lambda b: len({a, b, n}))(3))(1) + (lambda: len({n}))(),
         lambda n: sizes(n),
+        lambda n: squares(n),
+        lambda n: float(f"{n}.5" if n > 1 else 2),
         lambda n: float(f"{n / 3:.2f}"),
         lambda n: ", ".join(f"{i / n:.1f}" for i in range(3))[-3:],
         lambda n: sum(i * j for i, j in itertools.permutations(range(n + 2), 2)),

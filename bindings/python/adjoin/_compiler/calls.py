@@ -26,7 +26,7 @@ from adjoin._compiler import (
     ways_out,
 )
 from adjoin._compiler.arguments import bind
-from adjoin._compiler.code import Code, Diverged, Lines, Refused, identifier
+from adjoin._compiler.code import Code, Diverged, Lines, Refused, identifier, quote
 from adjoin._compiler.control import NO_VALUE, NOTHING, Block, all_cases, cases, join_types
 from adjoin._compiler.conversions import convert
 from adjoin._compiler.frame import Frame, Location
@@ -41,10 +41,11 @@ from adjoin._compiler.kinds import (
     Partial,
 )
 from adjoin._compiler.lattice import generalise
+from adjoin._compiler.module import may_hold_floats
 from adjoin._compiler.places import Default
 from adjoin._compiler.program import Instance, is_cell
-from adjoin._compiler.scopes import Scope, scope_of
-from adjoin._compiler.types import NEVER, Array, Foreign, Function, Static, Struct, Type
+from adjoin._compiler.scopes import Scope, scope_of, walk
+from adjoin._compiler.types import NEVER, Array, Foreign, Function, Static, Struct, Type, Union
 from adjoin._compiler.values import Value, static, zero
 from adjoin._objects import is_plain_class, is_tuple_class
 
@@ -72,14 +73,27 @@ def _try_call(
 ) -> Value:
     compiled = functools.partial(_call, f, callee, arguments, keywords)
     type_ = callee.type
-    is_known = isinstance(type_, Static) and known_function(type_.value) is not None
+    known = known_function(type_.value) if isinstance(type_, Static) else None
     kind = type_.kind if isinstance(type_, Struct) else None
     is_whole = isinstance(type_, Static | Foreign | Function) or isinstance(
         kind, Deferred | Closure
     )
     # What the prelude cannot do is left to the interpreter as the whole of the user's call.
-    if not is_whole or f.instance.name == "@entry" or (is_known and f.root is None):
+    if not is_whole or f.instance.name == "@entry" or (known and f.root is None):
         return compiled()
+    given = [*arguments, *keywords.values()]
+    if (
+        known
+        and known.splits_unions
+        and not known.in_prelude
+        and any(isinstance(each.type, Union) for each in given)
+    ):
+
+        def one_case(*values: Value) -> Value:
+            named = dict(zip(keywords, values[len(arguments) :], strict=True))
+            return _try_call(f, callee, values[: len(arguments)], named)
+
+        return all_cases(f, given, one_case)
     return _or_interpret(f, compiled, callee, arguments, keywords)
 
 
@@ -282,6 +296,11 @@ def _call_instance(f: Frame, scope: Scope, root: Function, given: dict[str, Valu
     operands += map(f.read, list(instance.places))
     f.code.resized += instance.resizes
     call = f"call {instance.name}({', '.join(map(str, operands))}){f.at}"
+    is_plain = f.instance.name != "@entry" and not any(map(may_hold_floats, types.values()))
+    if is_plain and instance.refused is None and (refused := _refusal_in_loop(instance, scope)):
+        f.line(f"{f.code.fresh()} = {call}" if instance.returns.size else call)
+        f.line(f"unsupported {quote(refused.message)}{f.at}")
+        f.pass_on(refused)
     if instance.returns.size:
         result = f.emit(instance.returns, call)
         is_new = instance.returns_new and not instance.recursive
@@ -289,8 +308,25 @@ def _call_instance(f: Frame, scope: Scope, root: Function, given: dict[str, Valu
     f.line(call)
     if instance.refused is not None:
         f.line("unreachable")
-        raise Refused(instance.refused.message, instance.refused.positions + f.position)
+        f.pass_on(instance.refused)
     return f.code.exit("unreachable") if instance.returns is NEVER else zero(instance.returns)
+
+
+def _refusal_in_loop(instance: Instance, scope: Scope) -> Refused | None:
+    """One that only a loop with no iterations would miss."""
+    pending = scope.node.body[::-1] if instance.refusals else []
+    while pending:
+        statement = pending.pop()
+        if isinstance(statement, ast.For):
+            pending += statement.body[::-1]
+            continue
+        nodes = set(walk([statement]))
+        found = [refused for node, refused in instance.refusals if node in nodes]
+        if found and not isinstance(statement, ast.If | ast.While | ast.Try):
+            return found[0]
+        if any(isinstance(each, ast.Return | ast.Break | ast.Continue) for each in nodes):
+            break
+    return None
 
 
 class _Returns:
@@ -324,7 +360,7 @@ def _compile(f: Frame, scope: Scope, root: Function, types: dict[str, Type]) -> 
     f.variables = {name: value for name, value in values.items() if name not in f.cells}
 
     assumed = instance.returns, len(instance.places), len(instance.resizes)
-    instance.text = ""
+    instance.text, instance.refusals = "", []
     program.open_instances[scope] += 1
     try:
         for name in sorted(scope.cells):

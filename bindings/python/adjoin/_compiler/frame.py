@@ -179,7 +179,14 @@ class Frame(abc.ABC):
         self._note_span(UnsupportedError)
         message = f"cannot compile {what}\n{advice}"
         self.line(f"unsupported {quote(message)}{self.at}")
-        raise Refused(message, self.position)
+        self.pass_on(Refused(message, ()))
+
+    def pass_on(self, inner: Refused) -> NoReturn:
+        """Notes a refusal whose exit has been written, here or in a function called here."""
+        refused = Refused(inner.message, inner.positions + self.position)
+        if self.location is not None:
+            self.code.note(self.instance.refusals, (self.location.node, refused))
+        raise refused
 
     @property
     def position(self) -> tuple[Position, ...]:

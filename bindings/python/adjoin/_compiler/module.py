@@ -47,9 +47,14 @@ class Outcome:
     @property
     def is_numeric(self) -> bool:
         """Whether floats may have come back."""
-        held = [t.element if isinstance(t, Array) else t for t, _ in self.result.leaves]
-        may_hold = (isinstance(t, Foreign) or (isinstance(t, Scalar) and t.is_float) for t in held)
-        return bool(self.written) or (any(may_hold) and not self.raises)
+        may_hold = any(isinstance(t, Foreign) or may_hold_floats(t) for t, _ in self.result.leaves)
+        return bool(self.written) or (may_hold and not self.raises)
+
+
+def may_hold_floats(type_: Type) -> bool:
+    """In compiled code's own memory."""
+    held = [t.element if isinstance(t, Array) else t for t, _ in type_.leaves]
+    return any(isinstance(t, Record) or (isinstance(t, Scalar) and t.is_float) for t in held)
 
 
 Lessons = dict[Hashable, tuple[Outcome, ...]]

@@ -6,6 +6,7 @@ so the text of the last pass agrees with all of them.
 
 from __future__ import annotations
 
+import ast
 import hashlib
 from collections import Counter
 from collections.abc import Hashable, Iterable
@@ -65,6 +66,7 @@ class Instance:
     recursive: bool = False
     returns_new: bool = False  # it always gives the whole of an array that it has allocated
     refused: Refused | None = None  # if it can end in no other way
+    refusals: list[tuple[ast.AST, Refused]] = field(default_factory=list)  # on any path
 
 
 class Program:
