@@ -142,7 +142,7 @@ FOR_ANY_DTYPE = [
     lambda a, i: (np.take(a, i, 1), a.take(i), np.take_along_axis(a, i[None], 1)),
     lambda a: (np.nonzero(a > 0), a.nonzero(), np.flatnonzero(a > 0), np.where(a > 0)),
     lambda t, a: (np.diagonal(t, 0, 1, 2), a.diagonal(1), np.diag(a), np.trace(a), t.trace(-1)),
-    lambda a, i: (a[np.ix_([0], i)], np.argwhere(a > 0), np.unravel_index(abs(i[0]), a.shape)),
+    lambda a, i: (a[np.ix_([0], i)], np.argwhere(a > 0), np.unravel_index(abs(i[0]) // 2, a.shape)),
     lambda a, i: (a.flat[i[0]], a.flat[::2], in_place(lambda a: assign(a.flat, -1, 2), a)),
     lambda a: (visited(a * 1.0), a.tolist()),
     lambda a, i: (np.delete(a, i, 1), in_place(np.put_along_axis, a, i[None], 2, 1)),
@@ -179,7 +179,7 @@ FOR_ANY_DTYPE = [
     lambda u, w: (np.convolve(u, w), np.convolve(u, w, "same"), np.convolve(u, w, "valid")),
     lambda u, w: (np.correlate(u, w), np.correlate(u, w, "same")),
     lambda a, u: (si.trapezoid(a), si.cumulative_trapezoid(a, u * 1, initial=0), np.ediff1d(a * 1)),
-    lambda a, i: (np.add.reduceat(a, abs(i), 1), np.fromiter((k for k in i), float), a.imag),
+    lambda a, i: (np.add.reduceat(a, abs(i) // 2, 1), np.fromiter((k for k in i), float), a.imag),
     lambda x: np.imag(x),
     # Products.
     lambda a, c, u, v: (a @ c, a @ u, u @ c, u @ v, np.matmul(a, c), la.matmul(u, v)),

@@ -8,7 +8,9 @@ from adjoin._compiler.numpy_calls import Axis, AxisOfItems, implements
 from adjoin._compiler.numpy_prelude.indexers import as_columns
 from adjoin._compiler.numpy_prelude.primitives import (
     axes_but,
+    counting,
     dtype_of_items,
+    innermost_axis,
     picked,
     place,
     reused,
@@ -164,6 +166,8 @@ def append(arr: Any, values: Any, axis: Axis = None) -> Any:
 def _rolled(a: Any, shift: Any, axis: Any) -> Any:
     size = a.shape[axis]
     cut = size - shift % max(size, 1)
+    if axis < innermost_axis(a):  # Whole rows move, so a loop can read them where they are.
+        return a[along(axis, (counting(size) + cut) % max(size, 1))]
     result, corner = np.empty(a.shape, a.dtype), (0,) * a.ndim
     place(result, a[along(axis, slice(cut, None))], corner)
     place(result, a[along(axis, slice(cut))], replaced(corner, axis, size - cut))
