@@ -155,11 +155,10 @@ class ForwardSweep::Visitor {
           std::ranges::any_of(results, [&](Value* v) { return activity_.is_useful(v); });
       const bool only_looks = op.has(Flag::reads) && !op.has(Flag::watched);
       if (only_looks && !returns_useful) return;
-      message =
-          "cannot differentiate the host call \"" + op.symbol +
-          "\": it is given data that has a derivative, and " +
-          (only_looks ? "what it returns is differentiated" : "may write or keep it") +
-          ". Write it in code that can be compiled, or use stop_gradient on its arguments";
+      message = "cannot differentiate the host call \"" + op.symbol +
+                "\": it is given data that has a derivative, and " +
+                (only_looks ? "what it returns is differentiated" : "may write or keep it") +
+                ". Write it in code that can be compiled, or use stop_gradient on its arguments";
     }
     for (Value* operand : op.operands) {
       if (!activity_.is_varied(operand)) continue;

@@ -66,8 +66,8 @@ void check_stack_depth(Emitter& emitter, const ir::Function& fn);
 void lower_call(Emitter& emitter, const ir::Op& op);
 void lower_dynamic(Emitter& emitter, const ir::Op& op);
 void lower_host(Emitter& emitter, const ir::Op& op);
-void lower_on_shadows(Emitter& emitter, const ir::Op& op);  // make_zero and survey
+void lower_on_shadows(Emitter& emitter, const ir::Op& op);               // make_zero and survey
 void count_work(Emitter& emitter, const ir::Op& op, llvm::Value* work);  // of a safepoint
-void lower_failure(Emitter& emitter, const ir::Op& op);  // check, and the exits
+void lower_failure(Emitter& emitter, const ir::Op& op);                  // check, and the exits
 
 }  // namespace adjoin::jit
