@@ -13,6 +13,7 @@
 
 #include "ir/error.h"
 #include "jit/inline_math.h"
+#include "jit/polish.h"
 
 namespace adjoin::jit {
 namespace {
@@ -23,12 +24,14 @@ constexpr llvm::StringLiteral pipeline =
     // Loops: hoist, split on invariant conditions, and flatten those with small constant counts.
     "loop-mssa(licm,simple-loop-unswitch),"
     "loop(loop-idiom,indvars,loop-deletion,loop-unroll-full),"
-    "sroa,gvn,correlated-propagation,instcombine<no-verify-fixpoint>,dse,"
+    "sroa,gvn<no-load-pre>,correlated-propagation,instcombine<no-verify-fixpoint>,dse,"
     "loop-mssa(licm),adce,simplifycfg,"
     // Vectorise.
-    "loop(loop-rotate),loop-vectorize,inline-vector-math,loop-load-elim,instcombine<no-verify-fixpoint>,"
+    "loop(loop-rotate),loop-vectorize,inline-vector-math,pair-reductions,loop-load-elim,"
+    "instcombine<no-verify-fixpoint>,"
     "simplifycfg<no-keep-loops>,slp-vectorizer,vector-combine,early-cse,"
-    "instcombine<no-verify-fixpoint>,loop-mssa(licm),loop-sink,div-rem-pairs,simplifycfg";
+    "instcombine<no-verify-fixpoint>,loop-mssa(licm),loop-sink,div-rem-pairs,simplifycfg,"
+    "steady-selections";
 
 // A loop of a few dozen iterations must still reach a vector body: so the main one is at most two
 // vectors wide, and what it leaves goes through a narrower one.
@@ -36,13 +39,26 @@ constexpr std::array settings{
     std::pair{"force-target-max-vector-interleave", "2"},
     std::pair{"force-target-max-scalar-interleave", "1"},
     std::pair{"epilogue-vectorization-minimum-VF", "4"},
+    std::pair{"disable-post-ra", "true"},
 };
 
-struct InlineVectorMath : llvm::PassInfoMixin<InlineVectorMath> {
-  static llvm::PreservedAnalyses run(llvm::Function& function, llvm::FunctionAnalysisManager& /*analyses*/) {
-    inline_vector_math(function);
+// One of Adjoin's own, none of which changes control flow.
+struct Rewrite : llvm::PassInfoMixin<Rewrite> {
+  explicit Rewrite(void (*function)(llvm::Function&)) : apply(function) {}
+
+  llvm::PreservedAnalyses run(llvm::Function& function,
+                              llvm::FunctionAnalysisManager& /*analyses*/) const {
+    apply(function);
     return llvm::PreservedAnalyses::allInSet<llvm::CFGAnalyses>();
   }
+
+  void (*apply)(llvm::Function&);
+};
+
+constexpr std::array rewrites{
+    std::pair{"inline-vector-math", &inline_vector_math},
+    std::pair{"pair-reductions", &pair_reductions},
+    std::pair{"steady-selections", &steady_selections},
 };
 
 void run(llvm::StringRef text, llvm::Module& module, llvm::TargetMachine& target) {
@@ -53,8 +69,12 @@ void run(llvm::StringRef text, llvm::Module& module, llvm::TargetMachine& target
   llvm::PassBuilder builder(&target);
   builder.registerPipelineParsingCallback(
       [](llvm::StringRef name, llvm::FunctionPassManager& passes, auto /*inner*/) {
-        if (name == "inline-vector-math") passes.addPass(InlineVectorMath());
-        return name == "inline-vector-math";
+        for (const auto& [known, rewrite] : rewrites) {
+          if (name != known) continue;
+          passes.addPass(Rewrite(rewrite));
+          return true;
+        }
+        return false;
       });
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(call_graph);

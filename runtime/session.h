@@ -8,6 +8,7 @@
 #include <string>
 
 #include "abi/adjoin.h"
+#include "ad/pipeline.h"
 #include "gc/heap.h"
 #include "gc/host_collector.h"
 #include "gc/stack.h"
@@ -38,6 +39,7 @@ class Session : public std::enable_shared_from_this<Session> {
   Cache cache;
   Dispatcher dispatcher;
   Scheduler scheduler;
+  ad::Tuning tuning;  // Only tests change it, with no disk cache and before anything is compiled.
 };
 
 // Reads one of the ABI's structs that start with their size, as an older or a newer host laid it

@@ -10,9 +10,8 @@ constexpr std::size_t max_compared = 160;
 }  // namespace
 
 bool is_fixed_in(const Nesting& nesting, const Op& scope, const Linear& form) {
-  return std::ranges::none_of(form.terms, [&](const Linear::Term& term) {
-    return nesting.defines(scope, *term.first);
-  });
+  return std::ranges::none_of(
+      form.terms, [&](const Linear::Term& term) { return nesting.defines(scope, *term.first); });
 }
 
 bool Independence::are_apart(const Op& loop, const Op& write, const Op& other) const {
@@ -23,7 +22,12 @@ bool Independence::are_apart(const Op& loop, const Op& write, const Op& other) c
   if (std::ranges::any_of(module_.origins.of(array), may_repeat)) return false;
   for (std::size_t axis = 0; axis < write.indices().size(); ++axis) {
     const Linear index = forms_.form(write.indices()[axis]);
-    if (index.coefficient(loop.index()) != 0 && index == forms_.form(other.indices()[axis]) &&
+    const Linear gap = index - forms_.form(other.indices()[axis]);
+    const Wide step = index.coefficient(loop.index());
+    // Either they move on together, or the gap is one that no number of steps can close.
+    const bool never_meet =
+        step == 0 ? gap.constant != 0 : gap.constant == 0 || gap.constant % step != 0;
+    if (gap.is_constant() && never_meet &&
         is_fixed_in(effects_.nesting, loop, index.with(loop.index(), Linear()))) {
       return true;
     }

@@ -99,7 +99,7 @@ class Spreader {
     for (const Region& region : op.regions) {
       walk_live(region, [&](const Op& inner) {
         if (makes_array(inner)) inner_arrays.insert(inner.result());
-        refuse_own(inner.operands);
+        if (!is_access(inner) && !inner.is(Opcode::dim)) refuse_own(inner.operands);
         for (const Region& deeper : inner.regions) refuse_own(deeper.yields);
       });
       refuse_own(region.yields);
@@ -202,7 +202,8 @@ bool LockstepAnalysis::find_reductions(const Op& loop, Lockstep& lockstep) const
       found += 1 + extreme->companions.size();
       lockstep.extremes.push_back(std::move(*extreme));
     } else if (step != nullptr && carried->type.is_scalar() && !carried->type.is_float() &&
-               (step->is(Opcode::add) || (step->code >= Opcode::min && step->code <= Opcode::or_)) &&
+               (step->is(Opcode::add) ||
+                (step->code >= Opcode::min && step->code <= Opcode::or_)) &&
                uses_[carried].size() == 1 && uses_[carried].front().op == step &&
                uses_[step->result()].size() == 1) {
       lockstep.folds[k] = step->code;

@@ -13,9 +13,9 @@ constexpr double usual_count = 32;
 constexpr double triangle_count = 10;
 
 // In cycles.
-constexpr double latency = 4;          // of an addition or a product
-constexpr double loop_entry = 4;       // of a scalar loop; a vector loop has its remainders too
-constexpr double across_lanes = 4;     // to add up the lanes of a vector
+constexpr double latency = 4;           // of an addition or a product
+constexpr double loop_entry = 4;        // of a scalar loop; a vector loop has its remainders too
+constexpr double across_lanes = 4;      // to add up the lanes of a vector
 constexpr double scattered_access = 1;  // for each element that is not next to the last
 
 double cost_of(const Op& op) {
@@ -41,8 +41,9 @@ double cost_of(const Op& op) {
 
 class LoopCosts::Tally {
  public:
-  Tally(const LoopCosts& costs, Arrangement arrangement, const Lockstep* lockstep)
-      : costs_(costs), arrangement_(arrangement), lockstep_(lockstep) {}
+  Tally(const LoopCosts& costs, Arrangement arrangement, const Lockstep* lockstep,
+        std::span<const Row> packed = {})
+      : costs_(costs), arrangement_(arrangement), lockstep_(lockstep), packed_(packed) {}
 
   // For each iteration of the loop in lockstep, if there is one.
   [[nodiscard]] double iteration(const Op& loop) const {
@@ -62,9 +63,8 @@ class LoopCosts::Tally {
   [[nodiscard]] bool llvm_vectorises(const Op& loop) const {
     if (!is_innermost_for(loop)) return false;
     bool is_plain = true;
-    walk(loop.body(), [&](const Op& op) {
-      is_plain &= op.effect() <= Effect::writes || op.is(Opcode::if_);
-    });
+    walk(loop.body(),
+         [&](const Op& op) { is_plain &= op.effect() <= Effect::writes || op.is(Opcode::if_); });
     for (std::size_t k = 0; k < loop.results.size(); ++k) {
       is_plain &= !loop.results[k]->type.is_float() || carried_sum(costs_.uses_, loop, k);
     }
@@ -135,7 +135,9 @@ class LoopCosts::Tally {
     const bool is_once = lockstep_ != nullptr && lockstep_->are_uniform(deciding);
     if (arrangement_ == Arrangement::lanes) {
       if (is_once) return (own + (op.is(Opcode::accumulate) ? across_lanes + 1 : 0)) / all_lanes;
-      if (!is_access(op) || lockstep_->is_adjacent(op)) return own / vector_lanes;
+      const auto has_it = [&](const Row& row) { return std::ranges::count(row.loads, &op) != 0; };
+      if (!is_access(op) || lockstep_->is_adjacent(op) || std::ranges::any_of(packed_, has_it))
+        return own / vector_lanes;
       return own + scattered_access;
     }
     double each = vector != nullptr ? own / vector_lanes : own;
@@ -151,12 +153,14 @@ class LoopCosts::Tally {
   const LoopCosts& costs_;
   Arrangement arrangement_;
   const Lockstep* lockstep_;
+  std::span<const Row> packed_;
   bool is_settled_ = true;  // inner loops are free to take their own best arrangement
 };
 
-double LoopCosts::of_iteration(const Op& loop, Arrangement arrangement,
-                               const Lockstep* lockstep) const {
-  return Tally(*this, arrangement, lockstep).iteration(loop);
+double LoopCosts::of_iteration(const Op& loop, Arrangement arrangement, const Lockstep* lockstep,
+                               std::span<const Row> packed) const {
+  const double packing = static_cast<double>(packed.size()) * usual_count * scattered_access;
+  return packing + Tally(*this, arrangement, lockstep, packed).iteration(loop);
 }
 
 }  // namespace adjoin::ir

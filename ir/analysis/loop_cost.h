@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "ir/analysis/lockstep.h"
+#include "ir/analysis/rows.h"
 
 namespace adjoin::ir {
 
@@ -17,6 +18,7 @@ enum class Arrangement : std::uint8_t {
 };
 
 inline constexpr int jammed_copies = 4;
+inline constexpr int outer_copies = 2;  // of a jammed loop around jammed loops
 inline constexpr int vectors_in_lockstep = 4;
 
 class LoopCosts {
@@ -27,7 +29,8 @@ class LoopCosts {
 
   // `lockstep` is null for the plain arrangement, in which an inner loop costs what was `settle`d.
   [[nodiscard]] double of_iteration(const Op& loop, Arrangement arrangement,
-                                    const Lockstep* lockstep) const;
+                                    const Lockstep* lockstep,
+                                    std::span<const Row> packed = {}) const;
   void settle(const Op& loop, double iteration) { settled_[&loop] = iteration; }
 
  private:

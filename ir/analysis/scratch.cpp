@@ -19,7 +19,7 @@ bool is_inside(const Nesting& nesting, const Op& op, const Region* region) {
 // Whether `store`, with the loops around it that have ended, has just written every element that
 // `read` can touch. Both name one `alloc`.
 bool store_covers(const Nesting& nesting, const LinearForms& forms, const Op& store, const Op& read,
-            Filling filling) {
+                  Filling filling) {
   if (!store.is(Opcode::store) || store.leaf != read.leaf) return false;
   std::vector<const Op*> loops;
   const Op* top = &store;
@@ -44,11 +44,17 @@ bool store_covers(const Nesting& nesting, const LinearForms& forms, const Op& st
     // The read is in bounds, so the array's own ends will do.
     const Linear index = forms.form(read.indices()[axis]);
     const Linear size = forms.form(sizes[axis]);
-    const auto reaches = [&](const Linear& past_end, const Linear& past_index) {
+    const auto reaches = [&](const Linear& past_end, const Linear& past_index,
+                             bool may_fall_short) {
       return prover.is_nonnegative(past_end) ||
-             (filling == Filling::as_read && prover.is_nonnegative(past_index));
+             (may_fall_short && prover.is_nonnegative(past_index));
     };
-    if (!reaches(Linear() - low, index - low) || !reaches(high - size, high - index - 1)) {
+    const bool is_size = high.constant == 0 && high.terms.size() == 1 &&
+                         high.terms.front().first->defined_by(Opcode::dim) != nullptr;
+    const bool is_free = filling == Filling::as_read;
+    if (!reaches(Linear() - low, index - low, is_free) ||
+        !reaches(high - size, high - index - 1,
+                 is_free || (filling == Filling::to_a_size && is_size))) {
       return false;
     }
   }
@@ -64,9 +70,10 @@ bool is_filled_before_use(const FunctionEffects& effects, const LinearForms& for
   const auto reads = effects.readers(place, span);
   return reads.size() <= max_scratch_accesses && std::ranges::all_of(reads, [&](const Op* read) {
            const auto stores = effects.writers(place, {span.first, nesting.position(*read) - 1});
-           return std::ranges::any_of(
-               stores.last(std::min(stores.size(), max_scratch_accesses)),
-               [&](const Op* store) { return store_covers(nesting, forms, *store, *read, filling); });
+           return std::ranges::any_of(stores.last(std::min(stores.size(), max_scratch_accesses)),
+                                      [&](const Op* store) {
+                                        return store_covers(nesting, forms, *store, *read, filling);
+                                      });
          });
 }
 

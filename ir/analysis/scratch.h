@@ -6,7 +6,11 @@
 
 namespace adjoin::ir {
 
-enum class Filling : std::uint8_t { as_read, entire };
+enum class Filling : std::uint8_t {
+  as_read,
+  to_a_size,  // as read, and from the start up to the size of some array
+  entire,
+};
 
 // Whether each read of the place in `scope` follows, within one run of its region, stores to all
 // that it can touch, or to the entire array. The place must be confined.

@@ -27,4 +27,11 @@ std::vector<const Op*> stepping_accesses(const Op& loop) {
   return accesses;
 }
 
+bool is_short(const Op& loop) {
+  if (loop.low()->is_constant(0) && loop.high()->defined_by(Opcode::dim) != nullptr) return true;
+  if (!stepping_accesses(loop).empty()) return true;
+  return loop.low()->is_constant() && loop.high()->is_constant() &&
+         loop.high()->integer <= __int128{loop.low()->integer} + strip_length;
+}
+
 }  // namespace adjoin::ir

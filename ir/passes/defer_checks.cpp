@@ -48,18 +48,25 @@ Value* note_failures(Op& loop, Builder& b) {
   return b.read(failed);
 }
 
-// The first failure has the least stamp: its iteration, and then its place in the body.
+// The first failure has the least stamp: its iteration, and then its place in the body. An
+// iteration that passes has a great one, whose place is that of no check.
 void defer_several(Op& loop, const std::vector<Op*>& checks, Builder& b) {
   const auto period = static_cast<std::int64_t>(std::bit_ceil(checks.size() + 1));
-  Value* never = b.integer(std::numeric_limits<std::int64_t>::max());
-  Value* first = b.var(never);
+  Value* passes = b.integer((std::int64_t{1} << 62) - 1);
+  Value* first = b.var(b.integer(std::numeric_limits<std::int64_t>::max()));
+  std::vector<Op*> start;
+  Value* own = Builder(b.function(), start, loop.location).var(passes);
   std::int64_t place = 0;
   rebuild_all(b.function(), loop.body(), [&](Op& op, Builder& inside) {
     if (!op.is(Opcode::check)) return inside.append(&op);
-    Value* start = inside.mul(inside.sub(loop.index(), loop.low()), b.integer(period));
-    Value* stamp = inside.select(op.operands.front(), never, inside.add(start, b.integer(place++)));
-    inside.write(first, inside.binary(Opcode::min, inside.read(first), stamp));
+    Value* mark = inside.select(op.operands.front(), passes, b.integer(place++));
+    inside.write(own, inside.binary(Opcode::min, inside.read(own), mark));
   });
+  loop.body().ops.insert(loop.body().ops.begin(), start.front());
+  Builder end = b.in(loop.body());
+  Value* iteration = end.mul(end.sub(loop.index(), loop.low()), b.integer(period));
+  Value* stamp = end.add(iteration, end.read(own));
+  end.write(first, end.binary(Opcode::min, end.read(first), stamp));
   b.append(&loop);
   Value* guilty = b.binary(Opcode::and_, b.read(first), b.integer(period - 1));
   place = 0;
@@ -106,7 +113,8 @@ class Deferral {
     walk(op.body(), [&](const Op& inner) {
       if (is_access(inner)) accesses.push_back(&inner);
     });
-    if (std::ranges::none_of(accesses, [&](const Op* a) { return outlives_failure(origins_, *a); })) {
+    if (std::ranges::none_of(accesses,
+                             [&](const Op* a) { return outlives_failure(origins_, *a); })) {
       defer(op, checks, b);
     } else if (accesses.size() <= max_deferred_accesses && !reads_own_writes(op, accesses)) {
       rehearse(op, checks, b);

@@ -7,7 +7,7 @@
 namespace adjoin::ir {
 
 // Counts the work of each loop and each call towards a safepoint. An innermost `for` is counted
-// from outside, so that it can still vectorise.
+// from outside, so that it can still vectorise, and so is a nest that makes one pass over an array.
 void place_safepoints(Function& fn);
 
 // Cuts a large function into small ones. LLVM's time grows much faster than a function's length.

@@ -50,11 +50,19 @@ class Localiser {
   [[nodiscard]] bool is_scratch(const Op& allocation, const Op& loop) const {
     const RootId root = module_.origins.of(allocation.result()).front();
     const auto is_inside = [&](const Use& use) {
-      return use.op != nullptr && effects_.nesting.contains(loop, *use.op);
+      if (use.op == nullptr || !effects_.nesting.contains(loop, *use.op)) return false;
+      // Code that can only fail was not examined. A cold copy of a loop reads what that loop does.
+      const Op* around = effects_.nesting.loop(*use.op);
+      return !effects_.nesting.is_doomed(*use.op) || around->has(Flag::cold);
     };
-    return module_.is_confined(root) && std::ranges::all_of(uses_[allocation.result()], is_inside) &&
+    // Each iteration will zero a shadow, so the array must not be much larger than what it fills.
+    const auto is_natural = [](const Value* size) { return size->defined_by(Opcode::dim); };
+    const Filling filling =
+        std::ranges::all_of(allocation.operands, is_natural) ? Filling::to_a_size : Filling::entire;
+    return module_.is_confined(root) &&
+           std::ranges::all_of(uses_[allocation.result()], is_inside) &&
            std::ranges::all_of(module_.origins.roots()[root].places, [&](PlaceId place) {
-             return is_filled_before_use(effects_, forms_, place, loop, Filling::entire);
+             return is_filled_before_use(effects_, forms_, place, loop, filling);
            });
   }
 

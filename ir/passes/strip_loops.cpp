@@ -5,16 +5,6 @@
 namespace adjoin::ir {
 namespace {
 
-constexpr std::int64_t strip_length = std::int64_t{1} << 16;
-
-// By its constant bounds, or because memory bounds it.
-bool is_short(const Op& loop) {
-  if (!stepping_accesses(loop).empty()) return true;
-  if (loop.low()->is_constant(0) && loop.high()->defined_by(Opcode::dim) != nullptr) return true;
-  return loop.low()->is_constant() && loop.high()->is_constant() &&
-         loop.high()->integer <= __int128{loop.low()->integer} + strip_length;
-}
-
 void strip(Op& loop, Builder& b) {
   Function& fn = b.function();
   const bool down = loop.has(Flag::down);

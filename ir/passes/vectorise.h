@@ -9,8 +9,8 @@
 namespace adjoin::ir {
 
 // The adjoint of a stencil adds to a[i - 1], a[i] and a[i + 1], so each iteration waits for the
-// last. This keeps one of those sums, and gives each other one a loop of its own over a scratch
-// array.
+// last. This keeps one of those sums. The others' terms go to scratch arrays, and a second loop
+// gathers them.
 void split_accumulates(Function& fn);
 
 // Cuts a loop that no array's size bounds into strips, between which there can be a safepoint, and

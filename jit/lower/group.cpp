@@ -13,8 +13,8 @@ using enum ir::Opcode;
 using ir::Spread;
 using llvm::Value;
 
-unsigned size_of(ir::Arrangement arrangement) {
-  if (arrangement == ir::Arrangement::jammed) return ir::jammed_copies;
+unsigned size_of(const ir::LoopPlans::Plan& plan) {
+  if (plan.arrangement == ir::Arrangement::jammed) return plan.copies;
   return ir::vectors_in_lockstep * static_cast<unsigned>(Machine::host().vector_bits) / 64;
 }
 
@@ -27,7 +27,7 @@ llvm::Align alignment_of(const llvm::Type* type) {
 Group::Group(Emitter& emitter, const ir::LoopPlans::Plan& plan)
     : lockstep(plan.lockstep),
       has_lanes(plan.arrangement == ir::Arrangement::lanes),
-      size(size_of(plan.arrangement)),
+      size(size_of(plan)),
       emitter_(emitter),
       unit_(emitter.unit),
       builder_(emitter.builder) {}
@@ -46,7 +46,8 @@ Parts Group::wide(const ir::Value* value) {
   if (spread == Spread::varying) return emitter_.use(value);
   Parts parts = repeat(emitter_.scalar(value));
   if (spread == Spread::uniform) return parts;
-  if (has_lanes) return {builder_.CreateAdd(parts[0], builder_.CreateStepVector(parts[0]->getType()))};
+  if (has_lanes)
+    return {builder_.CreateAdd(parts[0], builder_.CreateStepVector(parts[0]->getType()))};
   for (unsigned k = 0; k < size; ++k) parts[k] = member(value, k);
   return parts;
 }
@@ -92,7 +93,8 @@ Value* Group::fold(ir::Opcode code, const Parts& wide) {
                          wide[0]->getType()->getScalarSizeInBits();
   Value* sum = nullptr;
   for (unsigned first = 0; first < size; first += lanes) {
-    Value* term = builder_.CreateShuffleVector(wide[0], llvm::createSequentialMask(first, lanes, 0));
+    Value* term =
+        builder_.CreateShuffleVector(wide[0], llvm::createSequentialMask(first, lanes, 0));
     sum = sum == nullptr ? term : builder_.CreateFAddFMF(sum, term, freedom);
   }
   llvm::CallInst* total = builder_.CreateFAddReduce(
@@ -101,7 +103,6 @@ Value* Group::fold(ir::Opcode code, const Parts& wide) {
   return total;
 }
 
-// The members' own arrays are interleaved in lanes, and otherwise follow one another.
 Value* Group::address(const ir::Op& op, unsigned k) {
   const ir::Value* array = op.operands.front();
   const Parts parts = emitter_.use(array);
@@ -111,15 +112,20 @@ Value* Group::address(const ir::Op& op, unsigned k) {
     Value* element = element_address(unit_, array->type, parts, indices);
     return unit_.at(element, unit_.source.accessed(op).offset);
   }
-  Value* position = unit_.integer(has_lanes ? 0 : k);
+  return own_address(array, indices, unit_.integer(k));
+}
+
+// The members' own arrays are interleaved in lanes, and otherwise follow one another.
+Value* Group::own_address(const ir::Value* array, const Parts& indices, Value* member) {
+  const Parts parts = emitter_.use(array);
+  Value* position = has_lanes ? unit_.integer(0) : member;
   for (int step = 0; step < array->type.rank(); ++step) {
     const int axis = array->type.unit_axis() == 0 ? array->type.rank() - 1 - step : step;
     position = builder_.CreateNSWAdd(builder_.CreateNSWMul(position, parts[part::size(axis)]),
                                      indices[static_cast<std::size_t>(axis)]);
   }
   if (has_lanes) {
-    position = builder_.CreateNSWAdd(builder_.CreateNSWMul(position, unit_.integer(size)),
-                                     unit_.integer(k));
+    position = builder_.CreateNSWAdd(builder_.CreateNSWMul(position, unit_.integer(size)), member);
   }
   llvm::Type* element = builder_.getIntNTy(static_cast<unsigned>(8 * array->type.element().size()));
   return builder_.CreateInBoundsGEP(element, parts[part::data], position);
@@ -173,6 +179,13 @@ void Group::lower_access(const ir::Op& op) {
   }
   if (is_adjacent(op)) return write(op, wide(value)[0], address(op, 0));
   for (unsigned k = 0; k < size; ++k) write(op, member(value, k), address(op, k));
+}
+
+void Group::lower_own_access(const ir::Op& op, Value* member) {
+  Value* address = own_address(op.operands.front(), emitter_.use(op.indices()), member);
+  if (!op.is(ir::Opcode::load)) return write(op, emitter_.scalar(op.operands.back()), address);
+  llvm::Type* type = unit_.scalar_type(op.result()->type);
+  emitter_.define(op.result(), {load(type, address, unit_.program_memory(op.alias_class))});
 }
 
 // A record has a word for each member of each value.

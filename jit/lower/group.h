@@ -30,11 +30,14 @@ class Group {
   llvm::Value* fold(ir::Opcode code, const Parts& wide);
 
   void lower_access(const ir::Op& op);
+  // For one member alone, whose indices and value are scalars.
+  void lower_own_access(const ir::Op& op, llvm::Value* member);
   // Of a `push` or a `pop` with a value that is not uniform.
   void lower_record(const ir::Op& op);
 
  private:
   llvm::Value* address(const ir::Op& op, unsigned k);
+  llvm::Value* own_address(const ir::Value* array, const Parts& indices, llvm::Value* member);
   [[nodiscard]] bool is_adjacent(const ir::Op& op) const;
   llvm::Value* load(llvm::Type* type, llvm::Value* address, llvm::MDNode* memory);
   void store(llvm::Value* value, llvm::Value* address, llvm::MDNode* memory);

@@ -6,6 +6,7 @@
 #include "jit/lower/group.h"
 #include "jit/lower/operations.h"
 #include "jit/lower/scalar.h"
+#include "jit/lower/tile.h"
 
 namespace adjoin::jit {
 namespace {
@@ -14,6 +15,9 @@ using enum ir::Opcode;
 using ir::Spread;
 using llvm::BasicBlock;
 using llvm::Value;
+
+// Of a whole group. Beyond this it would outgrow the caches, and multiply what the loop needs.
+constexpr double most_own_bytes = 1 << 21;
 
 // The values that are defined outside an operation, and used by it or in it.
 ir::Values free_values(const ir::Op& op) {
@@ -37,6 +41,45 @@ ir::Values free_values(const ir::Op& op) {
   return found;
 }
 
+// The one adjoint whose being zero skips a plain innermost loop that multiplies by it, or null.
+const ir::Value* skipped_adjoint(const ir::Op& op) {
+  const ir::Op* test =
+      op.is(if_) && op.has(ir::Flag::linear) ? op.operands[0]->defined_by(ne) : nullptr;
+  if (test == nullptr || !test->operands[1]->is_constant(0)) return nullptr;
+  bool is_plain = true;
+  bool scales = false;
+  for (const ir::Op* inner : op.body().ops) {
+    is_plain &= inner->effect() <= ir::Effect::writes || inner->is(safepoint) || inner->is(for_);
+    if (!inner->is(for_)) continue;
+    for (const ir::Op* each : inner->body().ops) {
+      is_plain &= each->effect() <= ir::Effect::writes;
+      scales |= each->is(scale) && each->operands[0] == test->operands[0];
+    }
+  }
+  return is_plain && scales ? test->operands[0] : nullptr;
+}
+
+// Lowers plain code for one member of a group.
+class MemberLowering : public RegionLowering {
+ public:
+  MemberLowering(Emitter& emitter, const ir::LoopPlans& plans, Group& group, Value* member)
+      : RegionLowering(emitter, plans), group_(group), member_(member) {
+    is_compact = true;
+  }
+
+  using RegionLowering::lower;
+  void lower(const ir::Op& op) override {
+    if (ir::is_access(op) && group_.lockstep.spread(op.operands.front()) == Spread::own) {
+      return group_.lower_own_access(op, member_);
+    }
+    RegionLowering::lower(op);
+  }
+
+ private:
+  Group& group_;
+  Value* member_;
+};
+
 class LockstepLowering : public RegionLowering {
  public:
   LockstepLowering(Emitter& emitter, const ir::LoopPlans& plans, const ir::Op& loop)
@@ -44,15 +87,18 @@ class LockstepLowering : public RegionLowering {
         unit_(emitter.unit),
         loop_(loop),
         group_(emitter, plans.in_lockstep.at(&loop)),
-        lockstep_(group_.lockstep) {}
+        lockstep_(group_.lockstep) {
+    is_compact = true;
+  }
 
-  void run(RegionLowering& plain);
+  void run();
 
  private:
   using RegionLowering::lower;
   void lower(const ir::Op& op) override;
   void lower_wide(const ir::Op& op);
   void lower_apart(const ir::Op& op);
+  void lower_skip(const ir::Op& op, const ir::Value* adjoint);
 
   Parts use_as(std::span<ir::Value* const> values, const ir::Values& targets) override {
     Parts parts;
@@ -65,11 +111,13 @@ class LockstepLowering : public RegionLowering {
 
   void define(std::span<ir::Value* const> values, llvm::ArrayRef<Value*> parts) override {
     for (const ir::Value* value : values) {
-      const std::size_t count = lockstep_.is_uniform(value) ? unit_.part_types(value->type).size()
-                                                            : group_.part_count();
-      emitter_.define(value, Parts(parts.take_front(count)));
-      parts = parts.drop_front(count);
+      emitter_.define(value, Parts(parts.take_front(part_count(value))));
+      parts = parts.drop_front(part_count(value));
     }
+  }
+
+  [[nodiscard]] std::size_t part_count(const ir::Value* value) const override {
+    return lockstep_.is_uniform(value) ? RegionLowering::part_count(value) : group_.part_count();
   }
 
   Value* holds(const ir::Value* condition) override {
@@ -97,10 +145,15 @@ class LockstepLowering : public RegionLowering {
   const ir::Op& loop_;
   Group group_;
   const ir::Lockstep& lockstep_;
+  const ir::Value* nonzero_ = nullptr;  // in every member
 };
 
 void LockstepLowering::lower(const ir::Op& op) {
   if (lockstep_.apart.contains(&op)) return lower_apart(op);
+  if (plans_.in_lockstep.contains(&op)) return lower_tile(emitter_, plans_, op, *this);
+  if (const ir::Value* adjoint = skipped_adjoint(op); adjoint && !lockstep_.is_uniform(adjoint)) {
+    return lower_skip(op, adjoint);
+  }
   if (op.is(reserve) || op.is(take)) return lower_tape_array(emitter_, op, group_.size);
   const bool is_uniform = lockstep_.are_uniform(op.operands) && lockstep_.are_uniform(op.results);
   // Each member adds its term, even if all have the same.
@@ -123,10 +176,41 @@ void LockstepLowering::lower_wide(const ir::Op& op) {
   for (std::size_t k = 0; k < group_.part_count(); ++k) {
     Parts own;
     for (const Parts& operand : operands) own.push_back(operand[k]);
-    results.push_back(op.is(select) ? builder_.CreateSelect(own[0], own[1], own[2])
-                                    : lower_scalar(unit_, op, own));
+    if (op.is(scale) && op.operands.front() == nonzero_) {
+      results.push_back(builder_.CreateFMulFMF(own[0], own[1], float_freedom(unit_.options)));
+    } else {
+      results.push_back(op.is(select) ? builder_.CreateSelect(own[0], own[1], own[2])
+                                      : lower_scalar(unit_, op, own));
+    }
   }
   emitter_.define(op.result(), results);
+}
+
+// Most often no member's adjoint is zero, and then the loop's products need no masks.
+void LockstepLowering::lower_skip(const ir::Op& op, const ir::Value* adjoint) {
+  BasicBlock* all = emitter_.add_block();
+  BasicBlock* some = emitter_.add_block();
+  BasicBlock* after = emitter_.add_block();
+  builder_.CreateCondBr(group_.fold(and_, group_.wide(op.operands.front())), all, some);
+  builder_.SetInsertPoint(all);
+  nonzero_ = adjoint;
+  lower(op.body());
+  nonzero_ = nullptr;
+  const Edge unmasked = edge(use_as(op.body().yields, op.results));
+  builder_.CreateBr(after);
+
+  builder_.SetInsertPoint(some);
+  const auto is_wide = [&](const ir::Value* result) { return !lockstep_.is_uniform(result); };
+  if (!group_.has_lanes && std::ranges::all_of(op.results, is_wide)) {
+    lower_apart(op);
+  } else {
+    RegionLowering::lower(op);
+  }
+  const Edge masked = edge(use_as(op.results, op.results));
+  builder_.CreateBr(after);
+  const Parts phis = enter(after, unmasked);
+  connect(phis, masked);
+  define(op.results, phis);
 }
 
 // Loops over the members. While it does, each wide value stands for that of one.
@@ -152,13 +236,14 @@ void LockstepLowering::lower_apart(const ir::Op& op) {
   for (std::size_t k = 0; k < saved.size(); ++k) {
     emitter_.define(saved[k].first, {builder_.CreateExtractElement(vectors[k], phis[0])});
   }
-  RegionLowering alone(emitter_, plans_);
+  MemberLowering alone(emitter_, plans_, group_, phis[0]);
   alone.divert = divert;
   alone.lower(op);
 
   Parts next{builder_.CreateNSWAdd(phis[0], unit_.integer(1))};
   for (const ir::Value* result : op.results) {
-    next.push_back(builder_.CreateInsertElement(phis[next.size()], emitter_.scalar(result), phis[0]));
+    next.push_back(
+        builder_.CreateInsertElement(phis[next.size()], emitter_.scalar(result), phis[0]));
   }
   connect(phis, edge(next));
   leave_alone(builder_.CreateCondBr(builder_.CreateICmpSLT(next[0], unit_.integer(group_.size)),
@@ -170,18 +255,19 @@ void LockstepLowering::lower_apart(const ir::Op& op) {
   }
 }
 
-// Each member has its own carried values, and then the index at which it last improved each extreme.
+// Each member has its own carried values, and then the index at which it last improved each
+// extreme.
 Parts LockstepLowering::first_state(const Parts& initial, Value* low) {
   Parts state;
   for (std::size_t k = 0; k < initial.size(); ++k) {
     const auto fold = lockstep_.folds.find(k);
     const bool is_sum = fold != lockstep_.folds.end() && fold->second == add;
-    state.append(group_.repeat(
-        is_sum ? llvm::ConstantExpr::getBinOpIdentity(initial[k]->getType()->isIntegerTy()
-                                                          ? llvm::Instruction::Add
-                                                          : llvm::Instruction::FAdd,
-                                                      initial[k]->getType())
-               : initial[k]));
+    state.append(
+        group_.repeat(is_sum ? llvm::ConstantExpr::getBinOpIdentity(
+                                   initial[k]->getType()->isIntegerTy() ? llvm::Instruction::Add
+                                                                        : llvm::Instruction::FAdd,
+                                   initial[k]->getType())
+                             : initial[k]));
   }
   for (std::size_t k = 0; k < lockstep_.extremes.size(); ++k) state.append(group_.repeat(low));
   return state;
@@ -219,22 +305,24 @@ Parts LockstepLowering::join_members(const Parts& state, const Parts& initial, V
   // A NaN never wins, so either no member has one or all still have the initial value.
   for (std::size_t k = loop_.results.size(); const ir::Extreme& extreme : lockstep_.extremes) {
     Value* bests = group_.to_vector(part_of(state, extreme.position));
-    Value* best = extreme.is_maximum ? builder_.CreateFPMaxReduce(bests)
-                                     : builder_.CreateFPMinReduce(bests);
+    Value* best =
+        extreme.is_maximum ? builder_.CreateFPMaxReduce(bests) : builder_.CreateFPMinReduce(bests);
     Value* winners = group_.to_vector(part_of(state, k++));
-    Value* never = llvm::ConstantInt::get(winners->getType(), std::numeric_limits<std::int64_t>::max());
+    Value* never =
+        llvm::ConstantInt::get(winners->getType(), std::numeric_limits<std::int64_t>::max());
     Value* ties = builder_.CreateFCmpOEQ(bests, builder_.CreateVectorSplat(group_.size, best));
     Value* first = builder_.CreateIntMinReduce(builder_.CreateSelect(ties, winners, never), true);
     Value* member = builder_.CreateAnd(builder_.CreateSub(first, low), group_.size - 1);
     carried[extreme.position] = builder_.CreateExtractElement(bests, member);
     for (const std::size_t other : extreme.companions) {
-      carried[other] = builder_.CreateExtractElement(group_.to_vector(part_of(state, other)), member);
+      carried[other] =
+          builder_.CreateExtractElement(group_.to_vector(part_of(state, other)), member);
     }
   }
   return carried;
 }
 
-void LockstepLowering::run(RegionLowering& plain) {
+void LockstepLowering::run() {
   const bool down = loop_.has(ir::Flag::down);
   Value* low = emitter_.scalar(loop_.low());
   Value* high = emitter_.scalar(loop_.high());
@@ -259,8 +347,13 @@ void LockstepLowering::run(RegionLowering& plain) {
   first.append(first_state(initial, low));
   const Edge entry = edge(first);
   const Edge too_few = outcome(start, nullptr, initial);
-  builder_.CreateCondBr(builder_.CreateAnd(builder_.CreateICmpSLT(low, high), has_group(start)),
-                        body, rest);
+  Value* is_worthwhile = builder_.CreateAnd(builder_.CreateICmpSLT(low, high), has_group(start));
+  if (const ir::Value* bytes = plans_.in_lockstep.at(&loop_).own_bytes) {
+    Value* most = llvm::ConstantFP::get(builder_.getDoubleTy(), most_own_bytes / group_.size);
+    is_worthwhile =
+        builder_.CreateAnd(is_worthwhile, builder_.CreateFCmpOLE(emitter_.scalar(bytes), most));
+  }
+  builder_.CreateCondBr(is_worthwhile, body, rest);
 
   const Parts phis = enter(body, entry);
   const Parts state(llvm::ArrayRef(phis).drop_front());
@@ -286,8 +379,10 @@ void LockstepLowering::run(RegionLowering& plain) {
 
   left = enter(rest, some);
   connect(left, too_few);
-  plain.lower_for(loop_, down ? low : left[0], down ? left[0] : high,
-                  Parts(llvm::ArrayRef(left).drop_front(3)));
+  RegionLowering rest_of_loop(emitter_, plans_);
+  rest_of_loop.is_compact = true;
+  rest_of_loop.lower_for(loop_, down ? low : left[0], down ? left[0] : high,
+                         Parts(llvm::ArrayRef(left).drop_front(3)));
   // Vector and scalar code round differently, so a test of floats may have passed the second time.
   if (failures.empty()) return;
   emitter_.rarely(builder_.CreateIsNotNull(left[1]),
@@ -296,9 +391,8 @@ void LockstepLowering::run(RegionLowering& plain) {
 
 }  // namespace
 
-void lower_in_lockstep(Emitter& emitter, const ir::LoopPlans& plans, const ir::Op& loop,
-                       RegionLowering& plain) {
-  LockstepLowering(emitter, plans, loop).run(plain);
+void lower_in_lockstep(Emitter& emitter, const ir::LoopPlans& plans, const ir::Op& loop) {
+  LockstepLowering(emitter, plans, loop).run();
 }
 
 }  // namespace adjoin::jit

@@ -5,8 +5,7 @@
 
 namespace adjoin::jit {
 
-// Whole groups of iterations go first. `plain` lowers the loop as usual, for those that are left.
-void lower_in_lockstep(Emitter& emitter, const ir::LoopPlans& plans, const ir::Op& loop,
-                       RegionLowering& plain);
+// Whole groups of iterations go first. Those that are left run in the plain loop.
+void lower_in_lockstep(Emitter& emitter, const ir::LoopPlans& plans, const ir::Op& loop);
 
 }  // namespace adjoin::jit

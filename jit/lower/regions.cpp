@@ -13,6 +13,39 @@ using enum ir::Opcode;
 using llvm::BasicBlock;
 using llvm::Value;
 
+namespace {
+
+constexpr std::int64_t aligned_index = 8;
+
+// As the loop of a stencil does, whose every vector store would then straddle two.
+bool starts_off_line(const ir::Op& loop) {
+  const auto writes_at_index = [&](const ir::Op* op) {
+    return op->effect() == ir::Effect::writes && op->indices().size() == 1 &&
+           op->indices().front() == loop.index();
+  };
+  return loop.low()->is_constant() && loop.low()->integer > 0 &&
+         loop.low()->integer < aligned_index && !loop.has(ir::Flag::down) && loop.results.empty() &&
+         std::ranges::any_of(loop.body().ops, writes_at_index);
+}
+
+}  // namespace
+
+// Runs one copy of the loop twice: up to the aligned index, and from there on.
+void RegionLowering::lower_aligned(const ir::Op& op) {
+  Value* high = emitter_.scalar(op.high());
+  Value* middle = builder_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, high,
+                                                 emitter_.unit.integer(aligned_index));
+  BasicBlock* body = emitter_.add_block();
+  const Edge entry = edge({emitter_.scalar(op.low()), middle});
+  builder_.CreateBr(body);
+  const Parts range = enter(body, entry);
+  lower_for(op, range[0], range[1], {});
+  connect(range, edge({range[1], high}));
+  BasicBlock* after = emitter_.add_block();
+  leave_alone(builder_.CreateCondBr(builder_.CreateICmpSLT(range[1], high), body, after));
+  builder_.SetInsertPoint(after);
+}
+
 void RegionLowering::lower(const ir::Region& region) {
   std::vector<std::function<void()>> releases;
   for (const ir::Op* op : region.ops) {
@@ -36,7 +69,8 @@ void RegionLowering::lower(const ir::Op& op) {
   switch (op.code) {
     case if_: lower_if(op); break;
     case for_:
-      if (plans_.in_lockstep.contains(&op)) return lower_in_lockstep(emitter_, plans_, op, *this);
+      if (!is_compact && plans_.in_lockstep.contains(&op)) return lower_in_lockstep(emitter_, plans_, op);
+      if (plans_.independent.contains(&op) && starts_off_line(op)) return lower_aligned(op);
       lower_for(op, emitter_.scalar(op.low()), emitter_.scalar(op.high()),
                 use_as(std::span(op.operands).subspan(2), op.results));
       break;
@@ -176,8 +210,13 @@ std::function<void()> RegionLowering::allocate_in_scope(const ir::Op& op) {
 
 void RegionLowering::annotate(const ir::Op& loop, BasicBlock* body, llvm::Instruction* back) {
   if (loop.has(ir::Flag::cold)) return leave_alone(back);
-  if (!plans_.independent.contains(&loop)) return;
   llvm::LLVMContext& context = builder_.getContext();
+  if (is_compact) {
+    hint(back,
+         llvm::MDNode::get(context, {llvm::MDString::get(context, "llvm.loop.interleave.count"),
+                                     llvm::ConstantAsMetadata::get(builder_.getInt32(1))}));
+  }
+  if (!plans_.independent.contains(&loop)) return;
   llvm::MDNode* accesses = llvm::MDNode::getDistinct(context, {});
   // The loop's blocks are the last that were made.
   for (BasicBlock* block = body; block != nullptr; block = block->getNextNode()) {
@@ -191,7 +230,11 @@ void RegionLowering::annotate(const ir::Op& loop, BasicBlock* body, llvm::Instru
 }
 
 void RegionLowering::hint(llvm::Instruction* back, llvm::Metadata* property) {
-  llvm::MDNode* loop = llvm::MDNode::getDistinct(builder_.getContext(), {nullptr, property});
+  llvm::SmallVector<llvm::Metadata*> properties{nullptr, property};
+  if (const llvm::MDNode* old = back->getMetadata(llvm::LLVMContext::MD_loop)) {
+    properties.append(old->op_begin() + 1, old->op_end());
+  }
+  llvm::MDNode* loop = llvm::MDNode::getDistinct(builder_.getContext(), properties);
   loop->replaceOperandWith(0, loop);
   back->setMetadata(llvm::LLVMContext::MD_loop, loop);
 }

@@ -22,6 +22,17 @@ class RegionLowering {
   // Runs a `for` over this range instead of its own, and defines its results.
   void lower_for(const ir::Op& op, llvm::Value* low, llvm::Value* high, const Parts& initial);
 
+  // The parts of `values`, in the form that `targets` have.
+  virtual Parts use_as(std::span<ir::Value* const> values, const ir::Values& targets);
+  virtual void define(std::span<ir::Value* const> values, llvm::ArrayRef<llvm::Value*> parts);
+  // Whether it holds for any of the iterations that are under way.
+  virtual llvm::Value* holds(const ir::Value* condition) { return emitter_.scalar(condition); }
+  [[nodiscard]] virtual std::size_t part_count(const ir::Value* value) const {
+    return emitter_.unit.part_types(value->type).size();
+  }
+
+  // In a group, and in the iterations that are left over, no loop is worth any more copies.
+  bool is_compact = false;
   // If set, a check or a guard that fails calls this to end its block, instead of raising.
   std::function<void(const ir::Op& test)> divert;
 
@@ -32,11 +43,6 @@ class RegionLowering {
     llvm::BasicBlock* from = nullptr;
   };
 
-  // The parts of `values`, in the form that `targets` have.
-  virtual Parts use_as(std::span<ir::Value* const> values, const ir::Values& targets);
-  virtual void define(std::span<ir::Value* const> values, llvm::ArrayRef<llvm::Value*> parts);
-  // Whether it holds for any of the iterations that are under way.
-  virtual llvm::Value* holds(const ir::Value* condition) { return emitter_.scalar(condition); }
   // Gives what to emit at the end of the region.
   virtual std::function<void()> allocate_in_scope(const ir::Op& op);
   // Tells LLVM what is known of a loop, given its first block and its branch back.
@@ -58,6 +64,7 @@ class RegionLowering {
  private:
   void lower_select(const ir::Op& op);
   void lower_if(const ir::Op& op);
+  void lower_aligned(const ir::Op& op);
   void lower_while(const ir::Op& op);
   void join(llvm::BasicBlock* block, const ir::Values& results, const Edge& one, const Edge& other);
 };

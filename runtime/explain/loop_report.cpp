@@ -119,7 +119,7 @@ class LoopSurvey {
       fate = "vectorised, with its iterations side by side in lanes";
       around.in_lanes = around.at;
     } else if (is_planned) {
-      fate = "unrolled and jammed, " + std::to_string(ir::jammed_copies) + " iterations at a time";
+      fate = "unrolled and jammed, " + std::to_string(plan->second.copies) + " iterations at a time";
     } else if (!ir::has_loop(loop.body())) {
       fate = fate_of_innermost(loop, around);
     } else if (has_own_line(loop, around)) {
