@@ -56,7 +56,7 @@ class Experiment {
         program.parameters, [](const Parameter& one) { return one.same_as.has_value(); });
     const ad::Options options{shares || trial.cautious ? ad::Sharing::possible : ad::Sharing::none,
                               trial.cautious, trial.optimise,
-                              trial.cautious ? 80 : ad::Options().largest_function};
+                              trial.cautious ? 80 : ad::Options().largest_function, trial.tuning};
     const Setting setting{module,      signature_,  options,
                           world_.heap, world_.host, trial.objects_move};
     engine_ = trial.is_native ? make_native_engine(setting) : make_interpreted_engine(setting);

@@ -20,6 +20,7 @@ struct Trial {
   std::size_t width = 1;          // of a batch, one lane of which is compared
   bool marks_loops = false;       // most loops are checkpointed on request
   bool is_short_of_room = false;  // the tape has the least budget that the runtime asks for
+  ad::Tuning tuning;
 
   [[nodiscard]] std::string text() const;
 };

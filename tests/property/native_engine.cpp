@@ -6,8 +6,11 @@
 #include <memory>
 
 #include "abi/adjoin.h"
+
 #include "ir/clone.h"
 #include "ir/text/print.h"
+#include "runtime/handles.h"
+#include "runtime/session.h"
 #include "tests/property/engine.h"
 #include "tests/property/mirror.h"
 
@@ -136,6 +139,7 @@ class NativeEngine final : public Engine {
     adjoin_error* error = nullptr;
     require_ok(adjoin_session_create(&options, &session, &error), error);
     session_.reset(session);
+    session->session->tuning = setting_.options.tuning;
     for (const auto& [name, layout] : setting_.module.layouts) {
       void* host_type = const_cast<std::string*>(&name);
       require_ok(adjoin_session_bind_type(session, name.c_str(), host_type, &error), error);

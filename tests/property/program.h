@@ -31,6 +31,7 @@ enum class Dialect : std::uint8_t {
   kernels,  // loop nests over arrays, in the shapes that the optimiser looks for
   arrays,   // the same among any structured control, mutation and calls
   objects,  // and objects, unions, handlers, dynamic calls, aliasing and basic blocks
+  nests,    // kernels on long axes, with a loop whose iterations can run in lockstep
 };
 
 Program generate(std::uint64_t seed, Dialect dialect);

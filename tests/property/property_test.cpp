@@ -3,9 +3,11 @@
 // ADJOIN_PROPERTY_SEED is the first seed, and ADJOIN_PROPERTY_COUNT how many each test tries.
 #include <doctest/doctest.h>
 
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -100,6 +102,32 @@ std::vector<Trial> checkpointed_second_order_trials(std::uint64_t seed) {
     if (seed % 4 != 1) trial.mode = Mode::forward;
   }
   return trials;
+}
+
+// Each arrangement wherever it is allowed, and each other transformation for speed off in turn.
+ad::Tuning tuning_of(std::uint64_t seed) {
+  const std::vector<ir::PlanningOptions> plannings{
+      {.may_jam = false, .trusts_costs = false},
+      {.may_tile = false, .may_use_lanes = false, .trusts_costs = false},
+      {.may_use_lanes = false, .trusts_costs = false},
+      {.may_jam = false, .may_pack = false, .trusts_costs = false},
+      {}};
+  return {.finds_winners = seed % 7 != 1,
+          .localises_scratch = seed % 7 != 2,
+          .plans_loops = seed % 11 != 3,
+          .planning = plannings[seed % plannings.size()]};
+}
+
+std::vector<Trial> tuned_trials(std::uint64_t seed) {
+  Trial trial{.mode = Mode::reverse, .promises = true, .tuning = tuning_of(seed)};
+  if (seed % 3 == 0) {
+    trial.mode = std::array{Mode::primal, Mode::forward, Mode::reverse, Mode::split}[seed / 3 % 4];
+    trial.promises = false;
+  }
+  Trial native = trial;
+  native.is_native = true;
+  native.cautious = seed % 13 == 0;
+  return {trial, native};
 }
 
 // Of what batches, checkpoints and inner derivatives say that they cannot do.
@@ -199,6 +227,31 @@ TEST_CASE("machine code agrees with dual numbers on random control and mutation"
 
 TEST_CASE("machine code agrees with dual numbers on random objects and graphs") {
   check_programs(Dialect::objects, 10, native_trials);
+}
+
+TEST_CASE("machine code agrees with dual numbers with each loop transformation on and off") {
+  check_programs(Dialect::nests, 45, tuned_trials);
+}
+
+TEST_CASE("the random nests reach every arrangement of a loop") {
+  std::set<std::string> reached;
+  for (std::uint64_t seed = 0; seed < 45; ++seed) {
+    const Program program = generate(seed, Dialect::nests);
+    const ir::Module module = load(program.text);
+    ad::Signature signature;
+    signature.arguments.assign(program.parameters.size(), ad::Activity::constant);
+    signature.results.assign(module.find("main")->body.yields.size(), ad::Activity::constant);
+    const ad::Program primal = ad::prepare(module, "main", signature, {.tuning = tuning_of(seed)});
+    for (const auto& [loop, plan] : primal.loops.in_lockstep) {
+      const bool has_lanes = plan.arrangement == ir::Arrangement::lanes;
+      reached.insert(has_lanes ? "lanes" : plan.copies == ir::outer_copies ? "tile" : "jammed");
+      if (!plan.lockstep.apart.empty()) reached.insert("apart");
+      if (!plan.lockstep.extremes.empty()) reached.insert("extreme");
+      if (plan.own_bytes != nullptr) reached.insert("own arrays");
+    }
+  }
+  CHECK(reached ==
+        std::set<std::string>{"apart", "extreme", "jammed", "lanes", "own arrays", "tile"});
 }
 
 TEST_CASE("each lane of a batch agrees with dual numbers on random programs") {

@@ -217,6 +217,7 @@ void Writer::function(const Plan::Callee& self, bool recurses) {
   if (is_graph) {
     graph();
   } else {
+    if (plan_.has_nest) nest();
     statements(call_depth_ == 0 ? 7 : 3);
     if (recurses) recurse();
     if (call_depth_ == 0 || random_.percent(50)) reduce();
@@ -242,7 +243,10 @@ void add_aliases(Plan& plan, Kinds& kinds, std::vector<Parameter>& parameters) {
 }  // namespace
 
 Program generate(std::uint64_t seed, Dialect dialect) {
+  const bool has_nest = dialect == Dialect::nests;
+  if (has_nest) dialect = Dialect::kernels;
   Plan plan(seed, dialect);
+  plan.has_nest = has_nest;
   Random& random = plan.random;
   if (random.percent(12)) plan.real = TypeKind::f32;
   plan.mixes_floats = random.percent(12);
@@ -252,8 +256,13 @@ Program generate(std::uint64_t seed, Dialect dialect) {
   if (dialect == Dialect::objects) plan.text = object_layouts;
 
   // Long axes reach the vector loops, and empty ones the cases that are easily forgotten.
-  const int n = random.percent(4) ? 0 : random.between(1, random.percent(15) ? 19 : 6);
-  const int m = random.between(1, 5);
+  int n = random.percent(4) ? 0 : random.between(1, random.percent(15) ? 19 : 6);
+  int m = random.between(1, 5);
+  if (has_nest) {
+    plan.statements_left = random.between(0, 2);
+    n = random.among({n, 16, 19, 33, 35, 38});
+    m += random.between(0, 4);
+  }
   Program program{.seed = seed, .size = n};
   program.has_f32 = plan.real.is(TypeKind::f32) || plan.mixes_floats;
   program.parameters = {{.type = TypeKind::i64, .size = n}, {.type = TypeKind::i64, .size = m}};

@@ -56,6 +56,7 @@ struct Plan {
   Random random;
   Dialect dialect;
   ir::Type real = ir::TypeKind::f64;  // the usual float
+  bool has_nest = false;
   bool mixes_floats = false;
   bool takes_risks = false;  // with indices, checks and null references
   std::vector<int> weights;  // of each kind of statement
@@ -152,6 +153,16 @@ class Writer {
   void time_steps();
   void reuse_scratch();
   void iterate();
+
+  // write_nests.cpp
+  Term table(const Texts& shape);
+  void over(const std::string& size, const std::string& results, const std::string& carries,
+            const std::function<void(const std::string& index)>& body);
+  std::string contest(const std::string& size, const std::function<std::string()>& candidate);
+  std::string row_term(const Term& rows, const Term& weights, const Term& buffer,
+                       const std::string& i);
+  std::string sum_of(const Term& array);
+  void nest();
 
   // write_integers.cpp
   std::string wide_operand(const Texts& known);
