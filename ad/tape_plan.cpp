@@ -69,8 +69,16 @@ class Planner {
       return std::ranges::all_of(op.operands, [&](Value* operand) { return is_exact(operand); });
     }
     // A call that only a partial needs costs the same in either sweep.
-    const bool is_dear = op.is(Opcode::primitive) && op.primitive->cost == Cost::call;
+    const bool is_dear = op.is(Opcode::primitive) ? op.primitive->cost == Cost::call
+                                                  : op.is(Opcode::div) && is_taped_briefly(op);
     return !is_dear || !primal_.is_original(op);
+  }
+
+  // In a fused loop the tape is read back from the cache, which is quicker than dividing.
+  bool is_taped_briefly(const Op& op) {
+    const Op* inner = twins_.nesting.loop(op);
+    const Op* outer = inner != nullptr ? twins_.nesting.loop(*inner) : nullptr;
+    return outer != nullptr && op.result()->type.is_float() && twins_.of(outer->body()).is_sweep();
   }
 
   std::span<Value* const> inputs(const Op& op) {

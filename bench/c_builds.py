@@ -38,6 +38,10 @@ SIZES: dict[str, Callable[..., tuple[int, ...]]] = {
     "gnn_scatter": lambda features, weights, *_: (*features.shape, len(weights)),
     "heat": lambda u0, *_: u0.shape,
     "trace_ab": lambda a, b: a.shape,
+    "nbody": lambda positions, masses, _: masses.shape,
+    "tridiagonal": lambda lower, *_: lower.shape,
+    "transposed": lambda a, x: a.shape,
+    "flight": lambda *_: (),
 }
 
 

@@ -372,3 +372,109 @@ double trace_ab_gradient(long n, long m, const double a[restrict n][m],
     }
   return total;
 }
+
+/* Runs each body forward and back before the next, and keeps its inverse distances. */
+double nbody_gradient(long n, const double positions[restrict n][3], const double* restrict masses,
+                      double softening, double dpositions[restrict n][3],
+                      double* restrict dmasses) {
+  double *inverse = allocate(sizeof(double[n])), total = 0;
+  FOR(i, n) {
+    const double x = positions[i][0], y = positions[i][1], z = positions[i][2];
+    double fx = 0, fy = 0, fz = 0, sx = 0, sy = 0, sz = 0;
+    FOR(j, n) {
+      double dx = positions[j][0] - x, dy = positions[j][1] - y, dz = positions[j][2] - z;
+      double r = inverse[j] = 1 / sqrt(dx * dx + dy * dy + dz * dz + softening);
+      double pull = masses[j] * r * r * r;
+      fx += pull * dx, fy += pull * dy, fz += pull * dz;
+    }
+    double force = fx * fx + fy * fy + fz * fz, seed = 2 * square(masses[i]);
+    total += square(masses[i]) * force;
+    dmasses[i] += 2 * masses[i] * force;
+    fx *= seed, fy *= seed, fz *= seed;
+    FOR(j, n) {
+      double dx = positions[j][0] - x, dy = positions[j][1] - y, dz = positions[j][2] - z;
+      double r = inverse[j], cube = r * r * r, along = fx * dx + fy * dy + fz * dz;
+      double pull = masses[j] * cube, radial = -3 * along * pull * r * r;
+      double gx = pull * fx + radial * dx, gy = pull * fy + radial * dy;
+      double gz = pull * fz + radial * dz;
+      dmasses[j] += along * cube;
+      dpositions[j][0] += gx, dpositions[j][1] += gy, dpositions[j][2] += gz;
+      sx += gx, sy += gy, sz += gz;
+    }
+    dpositions[i][0] -= sx, dpositions[i][1] -= sy, dpositions[i][2] -= sz;
+  }
+  free(inverse);
+  return total;
+}
+
+/* Solves the transposed system with the factors that it already has. */
+double tridiagonal_gradient(long n, const double* restrict lower, const double* restrict diagonal,
+                            const double* restrict upper, const double* restrict right,
+                            double* restrict dlower, double* restrict ddiagonal,
+                            double* restrict dupper, double* restrict dright) {
+  double *ratio = allocate(sizeof(double[n])), *x = allocate(sizeof(double[n])), total = 0;
+  double* inverse = ddiagonal;
+  FOR(i, n) {
+    inverse[i] = 1 / (diagonal[i] - (i > 0 ? lower[i] * ratio[i - 1] : 0));
+    ratio[i] = upper[i] * inverse[i];
+    x[i] = (right[i] - (i > 0 ? lower[i] * x[i - 1] : 0)) * inverse[i];
+  }
+  for (long i = n - 2; i >= 0; i--) x[i] -= ratio[i] * x[i + 1];
+  FOR(i, n) {
+    total += square(x[i]);
+    dright[i] = 2 * x[i] - (i > 0 ? ratio[i - 1] * dright[i - 1] : 0);
+  }
+  for (long i = n - 1; i >= 0; i--) {
+    dright[i] = (dright[i] - (i < n - 1 ? lower[i + 1] * dright[i + 1] : 0)) * inverse[i];
+    ddiagonal[i] = -dright[i] * x[i];
+    if (i > 0) dlower[i] = -dright[i] * x[i - 1];
+    if (i < n - 1) dupper[i] = -dright[i] * x[i + 1];
+  }
+  free(ratio), free(x);
+  return total;
+}
+
+double transposed_gradient(long n, long m, const double a[restrict n][m], const double* restrict x,
+                           double da[restrict n][m], double* restrict dx) {
+  double total = 0;
+  FOR(j, m) {
+    double y = 0;
+    FOR(i, n) y += a[i][j] * x[i];
+    y = tanh(y);
+    total += y * y;
+    double dy = 2 * y * (1 - y * y);
+    FOR(i, n) da[i][j] = dy * x[i], dx[i] += dy * a[i][j];
+  }
+  return total;
+}
+
+/* Stores each step's speeds. */
+double flight_gradient(const double* restrict launch, double dt, double* restrict dlaunch) {
+  double vx = launch[0], vy = launch[1], drag = launch[2], x = 0, y = 0;
+  long steps = 0, room = 1024;
+  double (*speeds)[2] = malloc(sizeof(double[room][2]));
+  for (; y >= 0; steps++) {
+    if (steps == room) {
+      room *= 2;
+      void* larger = realloc(speeds, sizeof(double[room][2]));
+      if (larger == NULL) abort();
+      speeds = larger;
+    }
+    speeds[steps][0] = vx, speeds[steps][1] = vy;
+    double slowing = 1 - dt * drag * sqrt(vx * vx + vy * vy);
+    vx *= slowing, vy = slowing * vy - dt * 9.81;
+    x += dt * vx, y += dt * vy;
+  }
+  double dy = -vx / vy, dvx = -y / vy, dvy = y * vx / (vy * vy), ddrag = 0;
+  while (steps-- > 0) {
+    double u = speeds[steps][0], v = speeds[steps][1], speed = sqrt(u * u + v * v);
+    double slowing = 1 - dt * drag * speed, share = dt * drag / speed;
+    dvx += dt, dvy += dt * dy;
+    double dslowing = dvx * u + dvy * v;
+    ddrag -= dt * speed * dslowing;
+    dvx = slowing * dvx - share * u * dslowing, dvy = slowing * dvy - share * v * dslowing;
+  }
+  dlaunch[0] = dvx, dlaunch[1] = dvy, dlaunch[2] = ddrag;
+  free(speeds);
+  return x - y * vx / vy;
+}

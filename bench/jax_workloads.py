@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -38,8 +40,8 @@ def lstm(w: Array, b: Array, w_out: Array, b_out: Array, sequence: Array) -> Arr
     return ((hidden @ w_out.T + b_out - sequence[1:]) ** 2).sum() / len(hidden)
 
 
-def llsq(coefficients: Array, t: Array, y: Array) -> Array:
-    fit = jnp.polyval(coefficients[::-1], t)
+def llsq(coefficients: Array, t: Array, y: Array, *, unrolls: bool = False) -> Array:
+    fit = jnp.polyval(coefficients[::-1], t, unroll=len(coefficients) if unrolls else 16)
     return 0.5 * ((y - fit) ** 2).sum()
 
 
@@ -63,6 +65,11 @@ def kmeans(centres: Array, points: Array) -> Array:
     return partial_distances.min(axis=1).sum() + (points**2).sum()
 
 
+def kmeans_by_index(centres: Array, points: Array) -> Array:
+    nearest = ((centres**2).sum(axis=1) - 2 * points @ centres.T).argmin(axis=1)
+    return ((points - centres[nearest]) ** 2).sum()
+
+
 def conv2d(x: Array, w: Array, bias: Array) -> Array:
     layout = ("NHWC", "HWIO", "NHWC")
     y = lax.conv_general_dilated(x, w, (1, 1), "VALID", dimension_numbers=layout)
@@ -78,21 +85,58 @@ def gnn_scatter(features: Array, weights: Array, source: Array, target: Array) -
     return (jnp.where(degree > 0, mean + peak - features, 0) ** 2).sum() / nodes
 
 
-def heat(u0: Array, kappa: Array, goal: Array, dt: float, steps: int) -> Array:
+def heat(
+    u0: Array, kappa: Array, goal: Array, dt: float, steps: int, *, recomputes: bool = False
+) -> Array:
     rate = dt * kappa[1:-1]
 
     def step(u: Array, _: None) -> tuple[Array, None]:
         inner = u[1:-1]
         return u + jnp.pad(rate * (1 + inner * inner) * (u[:-2] - 2 * inner + u[2:]), 1), None
 
-    return ((lax.scan(step, u0, length=steps)[0] - goal) ** 2).sum()
+    body = jax.checkpoint(step, prevent_cse=False) if recomputes else step
+    return ((lax.scan(body, u0, length=steps)[0] - goal) ** 2).sum()
 
 
 def trace_ab(a: Array, b: Array) -> Array:
     return jnp.einsum("ij,ji->", a, b)
 
 
+def nbody(positions: Array, masses: Array, softening: float) -> Array:
+    gaps = positions.T[:, None, :] - positions.T[:, :, None]
+    pulls = masses * lax.rsqrt((gaps * gaps).sum(axis=0) + softening) ** 3
+    return ((masses * (pulls * gaps).sum(axis=2)) ** 2).sum()
+
+
+def tridiagonal(lower: Array, diagonal: Array, upper: Array, right: Array) -> Array:
+    def down(last: tuple[Array, Array], row: tuple[Array, ...]) -> tuple[Any, Any]:
+        pivot = row[1] - row[0] * last[0]
+        solved = row[2] / pivot, (row[3] - row[0] * last[1]) / pivot
+        return solved, solved
+
+    def up(following: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
+        x = row[1] - row[0] * following
+        return x, x
+
+    rows = lax.scan(down, (0.0, 0.0), (lower, diagonal, upper, right))[1]
+    return (lax.scan(up, 0.0, rows, reverse=True)[1] ** 2).sum()
+
+
+def transposed(a: Array, x: Array) -> Array:
+    return (jnp.tanh(x @ a) ** 2).sum()
+
+
 FUNCTIONS: dict[str, Callable[..., Array]] = {"lse": logsumexp} | {
     each.__name__: each
     for each in (gmm, lstm, llsq, ode, kmeans, conv2d, gnn_scatter, heat, trace_ab)
+}
+
+# For timing the gradient. There is no `flight`: JAX has no reverse mode for a `while` loop.
+FASTEST: dict[str, Callable[..., Array]] = FUNCTIONS | {
+    "llsq": partial(llsq, unrolls=True),
+    "kmeans": kmeans_by_index,
+    "heat": partial(heat, recomputes=True),
+    "nbody": nbody,
+    "tridiagonal": tridiagonal,
+    "transposed": transposed,
 }

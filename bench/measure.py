@@ -1,8 +1,10 @@
 """Checks and times one workload, in a process of its own."""
 
 import ctypes
+import importlib
 import math
 import os
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,13 +18,23 @@ import adjoin
 import c_builds
 import enzyme_builds
 from c_builds import Gradient
-from workloads import Workload
+from workloads import Args, Workload
 
 Call = Callable[[], Gradient]
 
 # Relative to the largest entry of each gradient.
 TOLERANCE = {np.dtype(np.float64): 1e-8, np.dtype(np.float32): 5e-4}
 LEAST_ROUNDS = 7
+JAX_AT_ITS_BEST = {
+    "JAX_PLATFORMS": "cpu",
+    "JAX_ENABLE_X64": "1",
+    "JAX_CPU_ENABLE_ASYNC_DISPATCH": "0",
+    "JAX_ENABLE_COMPILATION_CACHE": "0",
+    # Wide vectors, fast math, and each scan compiled as one kernel.
+    "XLA_FLAGS": "--xla_cpu_prefer_vector_width=512 --xla_cpu_enable_fast_math=true"
+    " --xla_cpu_fast_math_honor_nans=true --xla_cpu_fast_math_honor_infs=true"
+    " --xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000000",
+}
 
 
 @dataclass(frozen=True)
@@ -30,19 +42,22 @@ class Settings:
     folder: Path  # of the C builds
     size: str
     seconds: float
-    enzyme: bool
+    peers: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Figures:
-    milliseconds: dict[str, float]  # by contender
-    first_call_seconds: float
+    """Each is by contender."""
+
+    milliseconds: dict[str, float]
+    megabytes: dict[str, float]
+    compile_seconds: dict[str, float]
 
 
 def check(who: str, got: Gradient, want: Gradient) -> None:
     tolerance = TOLERANCE[want[1][0].dtype]
     values = (np.asarray(got[0]), np.asarray(want[0]))
-    for mine, wanted in (values, *zip(got[1], want[1], strict=True)):
+    for mine, wanted in (values, *zip(map(np.asarray, got[1]), want[1], strict=True)):
         error = np.max(np.abs(mine - wanted)) / np.max(np.abs(wanted))
         if mine.shape != wanted.shape or not error <= tolerance:
             raise ArithmeticError(f"{who} is wrong: its relative error is {error:.1e}")
@@ -74,6 +89,43 @@ def aligned(arg: Any) -> Any:
     return placed
 
 
+def peak_megabytes(call: Call) -> float:
+    """How far a first call raises the process's resident memory, its results included."""
+
+    def kilobytes(field: str) -> int:
+        return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    before = kilobytes("VmRSS")
+    results = call()
+    peak = max(kilobytes("VmHWM"), kilobytes("VmRSS"))
+    del results
+    return (peak - before) / 1000
+
+
+def by_jax(workload: Workload, args: Args) -> tuple[list[Call], float]:
+    """Also gives the seconds that it took to compile. The inputs are on the device by then."""
+    os.environ |= JAX_AT_ITS_BEST
+    jax = importlib.import_module("jax")
+    function = importlib.import_module("jax_workloads").FASTEST.get(workload.name)
+    if function is None:
+        return [], math.nan
+    static = [i for i, arg in enumerate(args) if isinstance(arg, int)]
+    placed = [jax.device_put(arg) for i, arg in enumerate(args) if i not in static]
+    start = time.perf_counter()
+    gradient = jax.jit(jax.value_and_grad(function, workload.argnums), static_argnums=static)
+    compiled = gradient.lower(*args).compile()
+    return [lambda: jax.block_until_ready(compiled(*placed))], time.perf_counter() - start
+
+
+def by_enzyme(workload: Workload, args: Args, folder: Path) -> tuple[list[Call], float]:
+    start = time.perf_counter()
+    libraries = enzyme_builds.build(workload, args, folder)
+    seconds = (time.perf_counter() - start) / len(libraries)
+    return [c_builds.bind(each, "gradient", workload, args) for each in libraries], seconds
+
+
 def measure(workload: Workload, settings: Settings) -> Figures:
     os.sched_setaffinity(0, {ctypes.CDLL(None).sched_getcpu()})
     by_hand = sorted(settings.folder.glob("gradients-*.so"))
@@ -83,7 +135,7 @@ def measure(workload: Workload, settings: Settings) -> Figures:
     start = time.perf_counter()
     gradient = adjoin.value_and_grad(workload.fn, argnums=workload.argnums)
     first = gradient(*small)
-    first_call_seconds = time.perf_counter() - start
+    compile_seconds = {"adjoin": time.perf_counter() - start}
     check("adjoin", first, c_builds.bind(by_hand[0], "gradient", workload, small)())
 
     args = tuple(map(aligned, workload.make_args(settings.size)))
@@ -91,9 +143,13 @@ def measure(workload: Workload, settings: Settings) -> Figures:
         "hand": [c_builds.bind(library, "gradient", workload, args) for library in by_hand],
         "adjoin": [partial(gradient, *args)],
     }
-    if settings.enzyme:
-        libraries = enzyme_builds.build(workload, args, settings.folder)
-        builds["enzyme"] = [c_builds.bind(each, "gradient", workload, args) for each in libraries]
+    for peer in settings.peers:
+        calls, seconds = (
+            by_jax(workload, args) if peer == "jax" else by_enzyme(workload, args, settings.folder)
+        )
+        if calls:
+            builds[peer], compile_seconds[peer] = calls, seconds
+    megabytes = {who: peak_megabytes(calls[0]) for who, calls in builds.items()}
     want = builds["hand"][0]()
     for who, calls in builds.items():
         for call in calls:
@@ -104,4 +160,4 @@ def measure(workload: Workload, settings: Settings) -> Figures:
     finalists = [fastest(calls, settings.seconds / 8) for calls in builds.values()]
     times = least_times(finalists, settings.seconds)
     check("adjoin, after many calls,", gradient(*args), want)
-    return Figures(dict(zip(builds, times, strict=True)), first_call_seconds)
+    return Figures(dict(zip(builds, times, strict=True)), megabytes, compile_seconds)

@@ -203,3 +203,55 @@ double trace_ab_primal(long n, long m, const double a[restrict n][m],
     FOR(j, m) total += a[i][j] * b[j][i];
   return total;
 }
+
+double nbody_primal(long n, const double positions[restrict n][3], const double* restrict masses,
+                    double softening) {
+  double total = 0;
+  FOR(i, n) {
+    double fx = 0, fy = 0, fz = 0;
+    FOR(j, n) {
+      double dx = positions[j][0] - positions[i][0], dy = positions[j][1] - positions[i][1];
+      double dz = positions[j][2] - positions[i][2];
+      double squared = dx * dx + dy * dy + dz * dz + softening;
+      double pull = masses[j] / (squared * sqrt(squared));
+      fx += pull * dx, fy += pull * dy, fz += pull * dz;
+    }
+    total += square(masses[i]) * (fx * fx + fy * fy + fz * fz);
+  }
+  return total;
+}
+
+double tridiagonal_primal(long n, const double* restrict lower, const double* restrict diagonal,
+                          const double* restrict upper, const double* restrict right) {
+  double *ratio = malloc(sizeof(double[n])), *x = malloc(sizeof(double[n])), total = 0;
+  ratio[0] = upper[0] / diagonal[0], x[0] = right[0] / diagonal[0];
+  for (long i = 1; i < n; i++) {
+    double pivot = diagonal[i] - lower[i] * ratio[i - 1];
+    ratio[i] = upper[i] / pivot;
+    x[i] = (right[i] - lower[i] * x[i - 1]) / pivot;
+  }
+  for (long i = n - 2; i >= 0; i--) x[i] -= ratio[i] * x[i + 1];
+  FOR(i, n) total += square(x[i]);
+  free(ratio), free(x);
+  return total;
+}
+
+double transposed_primal(long n, long m, const double a[restrict n][m], const double* restrict x) {
+  double total = 0;
+  FOR(j, m) {
+    double y = 0;
+    FOR(i, n) y += a[i][j] * x[i];
+    total += square(tanh(y));
+  }
+  return total;
+}
+
+double flight_primal(const double* restrict launch, double dt) {
+  double vx = launch[0], vy = launch[1], drag = launch[2], x = 0, y = 0;
+  while (y >= 0) {
+    double slowing = 1 - dt * drag * sqrt(vx * vx + vy * vy);
+    vx *= slowing, vy = slowing * vy - dt * 9.81;
+    x += dt * vx, y += dt * vy;
+  }
+  return x - y * vx / vy;
+}

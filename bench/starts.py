@@ -1,6 +1,5 @@
 """Cold and warm first calls, each in a new process, beside JAX with its cache off and on."""
 
-import importlib.util
 import json
 import os
 import statistics
@@ -62,8 +61,6 @@ def check_agreement(workload: Workload, runs: list[Any]) -> None:
 
 
 def print_starts(workloads: list[Workload], rounds: int, with_jax: bool) -> None:
-    if with_jax and importlib.util.find_spec("jax") is None:
-        subprocess.check_call([sys.executable, "-m", "pip", "install", "--quiet", "jax"])
     imports: dict[str, list[float]] = {who: [] for who in ["adjoin", "jax"][: 1 + with_jax]}
     beside = ["jax cold ms", "jax warm ms", "cold/j.cold", "warm/j.cold", "warm/j.warm"]
     print_heading("first call", "cold ms", "warm ms", *beside * with_jax)

@@ -83,7 +83,7 @@ class Planner {
         consider(Arrangement::jammed, outer_copies,
                  options_.trusts_costs ? plain * tiled_share : 0);
       }
-      if (size <= most_jammed) {
+      if (size <= most_jammed && (!options_.trusts_costs || gains_by_jamming(loop, *lockstep))) {
         consider(Arrangement::jammed, jammed_copies,
                  costs_.of_iteration(loop, Arrangement::jammed, &*lockstep));
       }
@@ -102,6 +102,23 @@ class Planner {
     if (best.arrangement == Arrangement::lanes) packed_[&loop] = std::move(rows);
     best.lockstep = std::move(*lockstep);
     plans_.in_lockstep[&loop] = std::move(best);
+  }
+
+  // Whether the copies of an inner loop would share memory, or hide each other's waits for a sum.
+  [[nodiscard]] bool gains_by_jamming(const Op& loop, const Lockstep& lockstep) const {
+    bool gains = is_innermost_for(loop);
+    walk_live(loop.body(), [&](const Op& op) {
+      gains |= is_loop(op.code) && !op.results.empty() && !lockstep.apart.contains(&op);
+      const Op* inner = nesting_.loop(op);
+      if (!is_access(op) || inner == &loop) return;
+      const auto moves = [&](const Value* index) { return nesting_.defines(*inner, *index); };
+      const bool is_shared =
+          lockstep.are_uniform(std::span(op.operands).first(1 + op.indices().size()));
+      gains |= (is_shared || lockstep.is_adjacent(op)) &&
+               std::ranges::any_of(op.indices(), moves) &&
+               lockstep.spread(op.operands.front()) != Spread::own;
+    });
+    return gains;
   }
 
   // Jamming `a[i + j] += x` would make each j wait for the one before.

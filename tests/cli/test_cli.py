@@ -204,10 +204,11 @@ def test_every_derivative_reads_back(file, mode):
     assert adjoin("check", "-", stdin=text) == "<stdin>: ok\n"
 
 
-def test_llvm_and_assembly_call_vector_math_unless_strict():
-    assert re.search(r"call .*<\d+ x double> @_ZGV\w+_exp", adjoin("emit", "llvm", LOGSUMEXP))
-    assert re.search(r"call.*_ZGV\w+_exp", adjoin("emit", "asm", LOGSUMEXP))
-    assert not re.search(r"call.*_ZGV", adjoin("emit", "asm", LOGSUMEXP, "--strict"))
+def test_llvm_and_assembly_have_vector_math_unless_strict():
+    inline_exp = r"shl <\d+ x i64> .*splat \(i64 52\)"
+    assert re.search(inline_exp, adjoin("emit", "llvm", LOGSUMEXP))
+    assert not re.search(inline_exp, adjoin("emit", "llvm", LOGSUMEXP, "--strict"))
+    assert re.search(r"psllq\s+\$52", adjoin("emit", "asm", LOGSUMEXP))
 
 
 PENDULUM = "examples/ir/pendulum.ir"

@@ -30,14 +30,17 @@ TEST_CASE("math functions are vectorised at the CPU's full width") {
       CHECK(variants.back().lanes * bits == machine.vector_bits);
       const std::string text = sum_of(name + (arity == 2 ? " %v, %v" : " %v"),
                                       "f" + std::to_string(bits), "add.reassoc");
+      const bool is_inline = name == "exp" || name == "tanh";
       const std::string assembly = jit::listing(core_program(text), {}, jit::Listing::assembly);
-      CHECK_MESSAGE(assembly.find(variants.back().symbol) != std::string::npos, name);
+      CHECK_MESSAGE((assembly.find(variants.back().symbol) == std::string::npos) == is_inline,
+                    name);
+      if (is_inline) CHECK(shows(text, "@llvm.fmuladd.v" + std::to_string(variants.back().lanes)));
     }
   }
 }
 
 TEST_CASE("a sum is reordered only where the IR allows it, and never when strict") {
-  const std::string free_sum = sum_of("exp %v", "f64", "add.reassoc");
+  const std::string free_sum = sum_of("log %v", "f64", "add.reassoc");
   CHECK(shows(free_sum, "vector.reduce.fadd"));
   CHECK(!shows(sum_of("mul %v, %v", "f64", "add"), "reassoc"));
   for (const char* liberty : {"reassoc", "contract", "_ZGV"}) {

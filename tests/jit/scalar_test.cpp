@@ -65,8 +65,10 @@ void check_lines(const std::string& type, const Lines& lines,
         }
         const ir::Type& result = op.result()->type;
         INFO(type, " ", lines[k], " of ", a.integer, " ", a.real, " and ", b.integer, " ", b.real);
-        REQUIRE(bits_of(scalar_of(results[k], result), result) ==
-                bits_of(ir::evaluate(op, operands), result));
+        ir::Scalar got = scalar_of(results[k], result);
+        // The zero that `scale` gives for a zero derivative may have either sign.
+        if (op.is(ir::Opcode::scale) && a.real == 0) got.real = std::abs(got.real);
+        REQUIRE(bits_of(got, result) == bits_of(ir::evaluate(op, operands), result));
       }
     }
   }
