@@ -131,9 +131,9 @@ using Run = int (*)(Context* context, std::byte* frame);
   X(unlock_all, void, Context*)                                                                    \
   /* May collect. Runs a checkpointed call, and takes SiteInfo::frame. */                          \
   X(checkpointed, int, Context*, const Site*, Run, std::byte*)                                     \
-  /* Around a C function that a replay skips: the first says if it gave the result, a word. */     \
-  X(recall, int, Context*, const Site*, std::byte*, bool*)                                         \
-  X(remember, int, Context*, const Site*, std::byte*)                                              \
+  /* Around a C function that a replay skips: the first says if it gave those bytes. */            \
+  X(recall, int, Context*, const Site*, std::byte*, std::int64_t, bool*)                           \
+  X(remember, int, Context*, const Site*, std::byte*, std::int64_t)                                \
   /* Counts bytes that went on a tape. */                                                          \
   X(recorded, void, const Site*, std::int64_t)                                                     \
   X(threads, std::int64_t, Context*)                                                               \

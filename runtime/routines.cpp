@@ -287,17 +287,17 @@ int checkpointed(Context* context, const Site* site, jit::Run segment, std::byte
   return 1;
 }
 
-int recall(Context* context, const Site* site, std::byte* result, bool* is_known) noexcept {
+int recall(Context* context, const Site* site, std::byte* start, std::int64_t size,
+           bool* is_known) noexcept {
   return attempt(context, site, [&](Call& call) {
-    checkpoint::Outcome outcome{{result, result + site->frame.size}};
+    checkpoint::Outcome outcome{{start, start + size}};
     *is_known = checkpoint::recall(call, outcome);
   });
 }
 
-int remember(Context* context, const Site* site, std::byte* result) noexcept {
-  return attempt(context, site, [&](Call& call) {
-    checkpoint::remember(call, {{result, result + site->frame.size}});
-  });
+int remember(Context* context, const Site* site, std::byte* start, std::int64_t size) noexcept {
+  return attempt(context, site,
+                 [&](Call& call) { checkpoint::remember(call, {{start, start + size}}); });
 }
 
 void recorded(const Site* site, std::int64_t bytes) noexcept { site->recorded += bytes; }

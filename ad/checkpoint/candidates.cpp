@@ -69,13 +69,15 @@ bool can_outrun_its_data(const Op& loop) {
       loop.high()->integer <= __int128{loop.low()->integer} + few_iterations) {
     return false;
   }
-  // Linear in the index, or a view that moves with it.
+  // Arithmetic on the index, a view that moves with it, or the index of a loop whose bounds do.
   std::unordered_set<const Value*> moving{loop.index()};
   const auto moves = [&](const Value* value) { return moving.contains(value); };
   walk(loop.body(), [&](const Op& op) {
     const bool follows = op.is(Opcode::add) || op.is(Opcode::sub) || op.is(Opcode::mul) ||
+                         op.is(Opcode::div) || op.is(Opcode::floordiv) || op.is(Opcode::shr) ||
                          op.is(Opcode::wrap) || op.is(Opcode::pick) || op.is(Opcode::slice);
     if (follows && std::ranges::any_of(op.operands, moves)) moving.insert(op.result());
+    if (op.is(Opcode::for_) && (moves(op.low()) || moves(op.high()))) moving.insert(op.index());
   });
   // Most of the tape comes from the innermost loops.
   bool walks_data = false;

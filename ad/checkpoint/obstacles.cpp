@@ -23,10 +23,7 @@ bool synchronises(const Op& op) {
 
 }  // namespace
 
-bool is_recorded(const Op& op) {
-  return op.is(Opcode::host) ||
-         (writes_foreign(op) && std::ranges::none_of(op.operands, is_reference));
-}
+bool is_recorded(const Op& op) { return op.is(Opcode::host) || writes_foreign(op); }
 
 Obstacles::Obstacles(const Module& module, const Boundary& boundary, const EntryActivity& leaves)
     : module_(module),
@@ -75,10 +72,6 @@ const char* Obstacles::object_to(const Op& op, Route route) const {
   if (route.in_task && is_recorded(op) && !(route.in_rule && op.is(Opcode::foreign))) {
     return "a parallel loop in it calls the host or a C function here, in an order that cannot be "
            "recorded. Make that loop serial, or move the call out of it";
-  }
-  if (writes_foreign(op) && !is_recorded(op) && !route.in_rule) {
-    return "it hands an array to a C function here, which a replay would have to call again. Give "
-           "the function a custom rule, or leave the loop unmarked";
   }
   if (!route.in_rule && borrows_shadowed_memory(op)) {
     return "the call here returns memory in which differentiated data may be stored. Get that "

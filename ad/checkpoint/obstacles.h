@@ -40,7 +40,7 @@ class Obstacles {
   std::vector<bool> is_given_derivatives_;  // for each root
 };
 
-// Whether it is a call whose result a replay is told, so that it runs only once.
+// Whether it is a call whose outcome a replay is told, so that it runs only once.
 bool is_recorded(const ir::Op& op);
 
 }  // namespace adjoin::ad

@@ -55,21 +55,33 @@ Value* call_foreign(Emitter& emitter, const ir::Op& op) {
   return emitter.unit.foreign(op.symbol, emitter.unit.scalar_type(type), arguments);
 }
 
-// The replay of a checkpointed loop is told the result instead.
+// The replay of a checkpointed loop is told the result instead, and what the arrays then held.
 void call_foreign_once(Emitter& emitter, const ir::Op& op) {
   Unit& unit = emitter.unit;
-  SiteInfo site = site_of(op);
-  site.frame = ir::Type::tuple(ir::types_of(op.results));
   Value* result = emitter.scratch(2 * word);
   Value* is_known = unit.at(result, word);
-  emitter.call_routine("recall", site, {result, is_known});
+  std::vector<std::pair<Value*, Value*>> outputs{
+      {result, unit.integer(op.results.empty() ? 0 : op.result()->type.size())}};
+  for (const ir::Value* operand : op.operands) {
+    if (!operand->type.is(ir::TypeKind::array)) continue;
+    Value* bytes = unit.integer(operand->type.element().size());
+    for (int axis = 0; axis < operand->type.rank(); ++axis) {
+      bytes = unit.builder.CreateMul(bytes, emitter.use(operand)[part::size(axis)]);
+    }
+    outputs.emplace_back(dense_data(emitter, op, operand), bytes);
+  }
+  for (const auto& [start, bytes] : outputs) {
+    emitter.call_routine("recall", site_of(op), {start, bytes, is_known});
+  }
   llvm::BasicBlock* first_time = emitter.add_block();
   llvm::BasicBlock* after = emitter.add_block();
   unit.builder.CreateCondBr(unit.load_leaf(ir::TypeKind::boolean, is_known).front(), after,
                             first_time);
   unit.builder.SetInsertPoint(first_time);
   if (Value* given = call_foreign(emitter, op)) unit.store_leaf({given}, result);
-  emitter.call_routine("remember", site, {result});
+  for (const auto& [start, bytes] : outputs) {
+    emitter.call_routine("remember", site_of(op), {start, bytes});
+  }
   unit.builder.CreateBr(after);
   unit.builder.SetInsertPoint(after);
   if (!op.results.empty()) emitter.define(op.result(), unit.load_leaf(op.result()->type, result));

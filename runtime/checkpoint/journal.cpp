@@ -39,7 +39,10 @@ void Journal::read(Call& call, Outcome& outcome) {
   if (!outcome.succeeded) {
     outcome.raised = take(errors_, position.errors);
   } else if (outcome.references.empty()) {
-    for (std::byte& each : outcome.result) each = take(bytes_, position.bytes);
+    if (outcome.result.size() > bytes_.size() - position.bytes) diverged();
+    const auto first = bytes_.begin() + static_cast<std::ptrdiff_t>(position.bytes);
+    std::copy(first, first + std::ssize(outcome.result), outcome.result.data());
+    position.bytes += outcome.result.size();
   } else {
     gc::Image& image = take(images_, position.images);
     if (!image.is_of(outcome.result.size(), outcome.references)) diverged();

@@ -104,11 +104,16 @@ void Plan::check_room(const Call& call, Segment::Block last, std::int64_t blocks
   const std::int64_t room = make_room(call, wanted);
   if (room >= wanted) return;
   const std::int64_t length = last.left < 0 ? guess_length(blocks) : blocks;
-  const std::int64_t needed = least_memory(length, costs) - checkpoint_bytes_;
+  const std::int64_t journal_rate = (journal_.bytes() + blocks_ - 1) / blocks_;
+  // The journal is taken to grow as it has, for as long again if the end is not in sight.
+  const std::int64_t to_come = last.left < 0 ? blocks_ : blocks - blocks_;
+  const std::int64_t needed =
+      least_memory(length, costs) - checkpoint_bytes_ +
+      (std::min(to_come, gc::max_bytes / std::max<std::int64_t>(journal_rate, 1)) * journal_rate);
   // With a larger budget, blocks are longer, and so is the start that is taped without a plan.
   const std::int64_t short_by = (needed - room) * (segment_.is_automatic() ? 12 : 9) / 8;
   over_budget(call, short_by, costs.state + state_.overwritten_bytes(),
-              last.bytes / iterations_in(blocks_ - 1));
+              (last.bytes + journal_rate) / iterations_in(blocks_ - 1));
 }
 
 // Half of the room is left for the code that follows the loop. The reverse sweep has it all.
@@ -152,6 +157,8 @@ void Plan::run(Call& call, std::byte* frame) {
     const bool is_typical = blocks_ > 1 || stride_ == first_;
     const std::int64_t blocks = blocks_ + (block.left > 0 ? ((block.left - 1) / stride_) + 1 : 0);
     check_room(call, block, blocks);
+    // The journal, or the steps, have grown into their room.
+    while (checkpoints_.size() > 1 && room_in(call) < block.bytes) drop(checkpoints_.size() - 1);
     if (block.left == 0) break;
     if (block.left < 0) {
       save_by_doubling(call);

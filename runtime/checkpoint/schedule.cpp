@@ -66,7 +66,8 @@ std::int64_t least_memory(std::int64_t blocks, Costs costs) {
 
 std::int64_t ample_memory(std::int64_t blocks, Costs costs) {
   const double tape = static_cast<double>(blocks) * static_cast<double>(costs.block);
-  const double memory = (3 * std::sqrt(tape * static_cast<double>(costs.state))) +
+  // A factor of 2 would do if the length were known in advance.
+  const double memory = (2.4 * std::sqrt(tape * static_cast<double>(costs.state))) +
                         (2 * static_cast<double>(costs.block));
   return std::llround(std::min(memory, beyond_any_count));
 }

@@ -184,11 +184,52 @@ def over_items(u, steps):
     return h[5] * h[6]
 
 
+def history(u, steps):
+    states = [u]
+    for _ in checkpointed(range(steps)):
+        states.append(states[-1] + 0.01 * np.sin(states[-1] * states[0]))
+    return states[-1][3] * states[steps // 2][2]
+
+
+def overlapping_views(u, steps):
+    a = u.reshape(10, 10)
+    b = a.T[::-1]
+    for _ in checkpointed(range(steps)):
+        a[1:] += 0.01 * np.sin(b[:-1])
+        a, b = b, a
+    return u[3] * u[77]
+
+
+def in_each_task(u, steps):
+    total = 0.0
+    for j in adjoin.prange(8):
+        own = u[j : j + 10].copy()
+        for _ in checkpointed(range(steps)):
+            for i in range(10):
+                own[i] += 0.01 * math.sin(own[i] * own[i - 1])
+        total += own[0] * own[4]
+    return total
+
+
+def with_handlers(u, steps):
+    try:
+        for k in checkpointed(range(steps)):
+            try:
+                u[k % 5] += 0.01 * math.log(u[k % 9])
+            except ValueError:
+                u[0] += 0.01 * u[1] * u[0]
+            u[1] += 0.001 * u[k]
+    except IndexError:
+        return u[0] * u[1]
+    return u[2]
+
+
 @pytest.mark.parametrize(
     "function",
     [
         *(swapped, in_place, whole_arrays, adaptive, marked_while, leaves_early, objects),
         *(one_after_another, nested, forcing_changed_later, with_matrix, in_parallel, over_items),
+        *(history, overlapping_views, in_each_task, with_handlers),
     ],
 )
 def test_the_least_budget_that_is_asked_for_and_any_larger_one_give_the_gradient(function):
@@ -250,6 +291,16 @@ def test_second_derivatives_and_jacobians_keep_to_a_budget():
         adjoin.jit(adjoin.grad(swapped, tape_budget=100))(u, 2000)
 
 
+def test_reverse_mode_over_a_marked_gradient_is_refused_with_a_way_out():
+    def spin(x):
+        for _ in checkpointed(range(100)):  # fails
+            x = math.sin(x)
+        return x
+
+    call = lambda: adjoin.grad(adjoin.grad(spin))(0.5)
+    assert_fails_at(adjoin.UnsupportedError, spin, call, "outer derivative in forward mode")
+
+
 def test_the_interpreter_and_c_functions_are_called_once_for_each_step(capsys):
     draws = np.random.default_rng(0)
     libc = ctypes.CDLL(None)
@@ -275,6 +326,30 @@ def test_the_interpreter_and_c_functions_are_called_once_for_each_step(capsys):
     gradient, *ours = from_the_start(adjoin.grad(noisy, tape_budget=60_000), x, 300)
     assert ours == effects
     assert gradient @ direction == pytest.approx(slope)
+
+
+def test_arrays_from_the_interpreter_are_recorded_and_count_against_the_budget():
+    def diffuse(u, steps):
+        draws = np.random.default_rng(3)
+        for _ in checkpointed(range(steps)):
+            u = u + 0.01 * np.sin(u * u) * draws.normal(size=len(u))
+        return u @ u
+
+    assert 300 * 800 < assert_right_in_little_room(diffuse, rand(100), 300) < 2 * 300 * 800
+
+
+def test_a_c_function_that_changes_an_array_is_called_once_for_each_step():
+    draw = ctypes.CDLL(None).erand48
+    draw.argtypes, draw.restype = [np.ctypeslib.ndpointer(np.uint16, 1)], ctypes.c_double
+
+    def shake(u, steps, seed):
+        for _ in checkpointed(range(steps)):
+            kick = draw(seed) + seed[2] / 65536
+            for i in range(len(u)):
+                u[i] += 0.01 * math.sin(u[i] * kick)
+        return u[0] * u[1]
+
+    assert_right_in_little_room(shake, rand(100), 300, np.array([1, 2, 3], np.uint16))
 
 
 def test_a_custom_rule_is_replayed():
@@ -327,6 +402,21 @@ def test_a_budget_that_would_take_for_ever_is_too_small():
         for steps in (20, 2000)
     )
     assert short < long < 3 * short
+
+
+def test_a_budget_leaves_alone_the_loops_that_their_data_bounds():
+    def triangles(packed, points):
+        total = 0.0
+        for p in range(len(points)):
+            for i in range(points.shape[1]):
+                z = 0.0
+                for j in range(i):
+                    z += packed[i * (i - 1) // 2 + j] * points[p, j]
+                total += z * z
+        return total
+
+    gradient = adjoin.grad(triangles, tape_budget=1e6)
+    assert "checkpointed" not in adjoin.explain(gradient, rand(10), rand(3, 5))
 
 
 def test_a_tape_outside_any_long_loop_keeps_to_the_budget_too():
