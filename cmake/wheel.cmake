@@ -5,6 +5,10 @@ set_target_properties(adjoin_cli PROPERTIES INSTALL_RPATH "$ORIGIN" OUTPUT_NAME 
 install(TARGETS adjoin_python LIBRARY DESTINATION .)
 install(FILES bindings/python/_adjoin.pyi bindings/python/_adjoin_cli.py DESTINATION .)
 install(TARGETS adjoin adjoin_cli LIBRARY DESTINATION adjoin RUNTIME DESTINATION adjoin)
+install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY
+  COMMAND \"${CMAKE_STRIP}\" --strip-all -K __jit_debug_descriptor -K __jit_debug_register_code
+          libadjoin.so adjoin-cli
+  WORKING_DIRECTORY \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/adjoin\")")
 
 find_library(MIMALLOC_LIBRARY NAMES libmimalloc.so.2 libmimalloc.so.3 REQUIRED)
 cmake_path(GET MIMALLOC_LIBRARY FILENAME mimalloc_name)

@@ -137,6 +137,7 @@ class Call final : public jit::Context, public gc::Roots {
   Team* team = nullptr;
   Fiber* fiber = nullptr;  // on which it is running now
   std::vector<HeldLock> locks;
+  int rounds_running = 0;           // of the parallel loops that it has started
   std::size_t inherited_locks = 0;  // the first ones, while it runs a chunk
   std::set<std::int64_t> children;  // that it has not waited for
   std::int64_t turns = 0;           // grows with each cut, spawn and wait, its loops' chunks' too

@@ -64,7 +64,13 @@ std::int64_t Plan::held() const {
 // The plan's own tape must be empty.
 std::int64_t Plan::spare(const Call& call, std::int64_t blocks) const {
   const std::int64_t ample = ample_memory(blocks, costs_) + costs_.state - checkpoint_bytes_;
-  return std::min(room_in(call), ample);
+  const std::int64_t room = std::min(room_in(call), ample);
+  const bool is_alone = call.team == nullptr || (&call == &call.team->root &&
+                                                 call.rounds_running == 0 && call.children.empty());
+  if (is_alone || !budget_) return room;
+  // A plan that is running cannot be made to shed, so each thread keeps to a share.
+  const std::int64_t share = budget_->limit / (2 * call.session.scheduler.threads());
+  return std::min(room, std::max(share, least_memory(blocks, costs_)) - checkpoint_bytes_);
 }
 
 void Plan::save(const Call& call, std::int64_t block) {

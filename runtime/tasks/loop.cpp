@@ -117,7 +117,9 @@ class Loop {
         })));
       }
     });
+    ++call_.rounds_running;
     has_started ? work(call_, 0) : team.cancel();
+    --call_.rounds_running;
     team.report(call_, this);
     for (const std::shared_ptr<Job>& helper : helpers) Waiting(call_).finish(*helper);
   }

@@ -229,12 +229,22 @@ def with_handlers(u, steps):
     [
         *(swapped, in_place, whole_arrays, adaptive, marked_while, leaves_early, objects),
         *(one_after_another, nested, forcing_changed_later, with_matrix, in_parallel, over_items),
-        *(history, overlapping_views, in_each_task, with_handlers),
+        *(history, overlapping_views, with_handlers),
     ],
 )
 def test_the_least_budget_that_is_asked_for_and_any_larger_one_give_the_gradient(function):
     least = assert_right_in_little_room(function, rand(100), 300)
     assert least < 50_000
+
+
+def test_loops_in_tasks_share_a_budget():
+    u, direction = rand(20), rand(1, 20)[0]
+    slope = along(in_each_task, (u, 20_000), direction)
+    gradient = adjoin.grad(in_each_task, tape_budget=60_000)
+    for _ in range(5):
+        assert gradient(u, 20_000) @ direction == pytest.approx(slope)
+        _, pullback = adjoin.vjp(in_each_task, u, 20_000, tape_budget=60_000)
+        assert pullback(1.0)[0] @ direction == pytest.approx(slope)
 
 
 @pytest.mark.parametrize("steps", [0, 1, 2, 9])
