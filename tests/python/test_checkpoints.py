@@ -402,6 +402,7 @@ def test_a_budget_too_small_for_one_state_names_the_loop_and_the_sizes():
 
     call = lambda: adjoin.grad(relax, tape_budget=50_000)(rand(10_000), 50)
     error = assert_fails_at(MemoryError, relax, call, "budget of 50,000 bytes is too small")
+    assert isinstance(error, adjoin.AdjoinError)
     assert 160_000 < needed(error) < 800_000
     assert re.search(r"its state takes 8\d,\d\d\d bytes, and one step records 80,", str(error))
 

@@ -12,7 +12,15 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/numpy.md", "docs/threads.md"]
+    "page",
+    [
+        "README.md",
+        "docs/python.md",
+        "docs/numpy.md",
+        "docs/threads.md",
+        "docs/checkpointing.md",
+        "docs/profiling.md",
+    ],
 )
 def test_the_examples_print_what_they_say(page, tmp_path):
     check("\n".join(blocks_of(page)), tmp_path)

@@ -19,6 +19,10 @@ class ActivityError(AdjoinError, TypeError):
     __module__ = "adjoin"
 
 
+class TapeError(AdjoinError, MemoryError):
+    """The tape would pass its budget, or the machine's memory."""
+
+
 class ShadowError(AdjoinError, ValueError):
     """A shadow, a tangent or a cotangent does not match its primal."""
 

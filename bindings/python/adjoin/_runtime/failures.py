@@ -11,7 +11,7 @@ from typing import Final
 import _adjoin
 from adjoin._compiler.module import CORE_ERRORS, Manifest, Position, Raise
 from adjoin._compiler.texts import line_of
-from adjoin._errors import ActivityError, AdjoinError, ShadowError, UnsupportedError
+from adjoin._errors import ActivityError, AdjoinError, ShadowError, TapeError, UnsupportedError
 
 GENERATED: Final = "<adjoin>"  # names the IR's text in errors
 
@@ -63,6 +63,8 @@ def translate(
         site = program.sites[int(message.split('"')[1])]
         message, positions = f"{site.refusal}\n{_NOT_INACTIVE}", [*site.inner, *positions]
     how = Raise(_BY_STATUS.get(status, AdjoinError))
+    if how.cls is MemoryError and "tape_budget" in message:
+        how = Raise(TapeError)
     if status == _PROGRAM_FAILED:
         known = (each for each in program.raises if each.code == code)
         how = next(known, Raise(CORE_ERRORS.get(code, AdjoinError)))
