@@ -356,7 +356,7 @@ void LockstepLowering::run() {
   builder_.CreateCondBr(is_worthwhile, body, rest);
 
   const Parts phis = enter(body, entry);
-  const Parts state(llvm::ArrayRef(phis).drop_front());
+  const Parts state(phis.begin() + 1, phis.end());
   std::vector<Edge> failures;
   divert = [&](const ir::Op& test) {
     failures.push_back(outcome(phis[0], &test, state));
