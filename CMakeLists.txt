@@ -19,6 +19,12 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 # namespaces of one layer have to differ.
 option(CMAKE_UNITY_BUILD "Compile several sources together" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)
+# clang-tidy looks for its settings above the file that includes them.
+foreach(folder bench tests)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/.clang-tidy)
+    configure_file(${folder}/.clang-tidy ${folder}/.clang-tidy COPYONLY)
+  endif()
+endforeach()
 
 option(ADJOIN_TESTS "Build the tests, the embedding example and the benchmarks" ON)
 option(ADJOIN_PYTHON "Build the Python binding" OFF)
