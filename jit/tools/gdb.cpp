@@ -20,7 +20,7 @@ class GdbEntry {
   explicit GdbEntry(std::string object)
       : object_(std::move(object)),
         entry_{.symfile_addr = object_.data(), .symfile_size = object_.size()} {
-    const std::scoped_lock lock(mutex_);
+    const std::scoped_lock lock(list_mutex);
     entry_.next_entry = std::exchange(__jit_debug_descriptor.first_entry, &entry_);
     if (entry_.next_entry != nullptr) entry_.next_entry->prev_entry = &entry_;
     notify(JIT_REGISTER_FN);
@@ -29,7 +29,7 @@ class GdbEntry {
   GdbEntry& operator=(const GdbEntry&) = delete;
 
   ~GdbEntry() {
-    const std::scoped_lock lock(mutex_);
+    const std::scoped_lock lock(list_mutex);
     jit_code_entry* previous = entry_.prev_entry;
     (previous != nullptr ? previous->next_entry : __jit_debug_descriptor.first_entry) =
         entry_.next_entry;
@@ -44,7 +44,7 @@ class GdbEntry {
     __jit_debug_register_code();
   }
 
-  static inline std::mutex mutex_;
+  static inline std::mutex list_mutex;
   std::string object_;
   jit_code_entry entry_;
 };

@@ -134,7 +134,7 @@ class LoopSurvey {
   }
 
   // It has not if it runs an inner loop in strips, or is one axis of an operation on arrays.
-  [[nodiscard]] bool has_own_line(const ir::Op& loop, const Around& around) const {
+  static bool has_own_line(const ir::Op& loop, const Around& around) {
     bool is_shared = false;
     ir::walk(loop.body(), [&](const ir::Op& op) {
       is_shared |= ir::is_loop(op.code) && op.location == loop.location;
