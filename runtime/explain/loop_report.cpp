@@ -46,7 +46,8 @@ class LoopSurvey {
   struct Around {
     ir::LocationId at = 0;
     std::int64_t sweep = 0;
-    ir::LocationId in_lanes = 0;  // the loop whose iterations are
+    ir::LocationId in_lanes = 0;             // the loop whose iterations are
+    const ir::Lockstep* lockstep = nullptr;  // of that loop
   };
 
   [[nodiscard]] ir::LocationId known(ir::LocationId id, ir::LocationId otherwise) const {
@@ -59,6 +60,7 @@ class LoopSurvey {
     for (const ir::Op* op : region.ops) {
       Around own = around;
       own.at = known(op->location, around.at);
+      if (own.lockstep != nullptr && own.lockstep->apart.contains(op)) own.in_lanes = 0;
       if (ir::is_checkpointed_call(*op) && !op->has(ir::Flag::reverse)) add_checkpoint(*op, own);
       if (ir::is_loop(op->code)) {
         if (is_fallback(*op) || only_fills_tape(*op)) continue;
@@ -118,8 +120,10 @@ class LoopSurvey {
     } else if (is_planned && plan->second.arrangement == ir::Arrangement::lanes) {
       fate = "vectorised, with its iterations side by side in lanes";
       around.in_lanes = around.at;
+      around.lockstep = &plan->second.lockstep;
     } else if (is_planned) {
-      fate = "unrolled and jammed, " + std::to_string(plan->second.copies) + " iterations at a time";
+      fate =
+          "unrolled and jammed, " + std::to_string(plan->second.copies) + " iterations at a time";
     } else if (!ir::has_loop(loop.body())) {
       fate = fate_of_innermost(loop, around);
     } else if (has_own_line(loop, around)) {
