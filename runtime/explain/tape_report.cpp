@@ -1,10 +1,12 @@
 // Lays each taped value at the door of the operation that computed it.
 #include <algorithm>
+#include <optional>
 #include <set>
 #include <unordered_map>
 
 #include "gc/budget.h"
 #include "ir/analysis/lockstep.h"
+#include "ir/analysis/nesting.h"
 #include "ir/analysis/origins.h"
 #include "ir/analysis/uses.h"
 #include "runtime/explain/report.h"
@@ -37,6 +39,8 @@ std::string what_is(const ir::Value& value) {
     return "an element of " + of_array(op.operands.front()) + " (" + type + ")";
   if (op.is(Opcode::get)) return "the field `" + op.symbol + "` (" + type + ")";
   if (op.is(Opcode::while_) && value.type.is_integer()) return "a count from this loop";
+  if (ir::is_loop(op.code)) return "a result of this loop (" + type + ")";
+  if (op.is(Opcode::if_)) return "a value that this branch chooses (" + type + ")";
   const std::string name(op.is(Opcode::primitive) ? op.primitive->name : name_of(op.code));
   return "the result of `" + name + "` (" + type + ")";
 }
@@ -61,10 +65,13 @@ class TapeSurvey {
 
   void run() {
     for (const auto& fn : module_.functions) {
+      nesting_.emplace(*fn);
+      takers_.clear();
       ir::walk_live(fn->body, [&](const ir::Op& op) {
+        if (op.is(Opcode::pop) || op.is(Opcode::take)) takers_.emplace(op.number, &op);
         if (op.is(Opcode::store)) fillers_.emplace(op.operands.front(), op.operands.back());
       });
-      visit(fn->body, report_.known(module_, fn->location, 0), nullptr);
+      visit(fn->body, report_.known(module_, fn->location, 0));
     }
   }
 
@@ -77,12 +84,11 @@ class TapeSurvey {
     return boundary;
   }
 
-  void visit(const ir::Region& region, ir::LocationId outer, const ir::Op* loop) {
+  void visit(const ir::Region& region, ir::LocationId outer) {
     if (region.ends_in_exit()) return;
     for (const ir::Op* op : region.ops) {
       const ir::LocationId here = report_.known(module_, op->location, outer);
-      for (const ir::Region& inner : op->regions)
-        visit(inner, here, ir::is_loop(op->code) ? op : loop);
+      for (const ir::Region& inner : op->regions) visit(inner, here);
       if (op->effect() == ir::Effect::allocates) add_allocation(*op, here);
       if (op->is(Opcode::dynamic) && op->has(ir::Flag::augmented)) {
         report_.add(here, Report::Kind::tape,
@@ -92,21 +98,21 @@ class TapeSurvey {
       if (!slots_.insert(op->number).second) continue;  // a copy of a loop
       const auto found = counts_.by_slot.find(op->number);
       const std::int64_t bytes = found != counts_.by_slot.end() ? found->second : 0;
-      const std::string life =
-          loop != nullptr && is_taken_in(*loop, op->number)
-              ? ", freed within each iteration of the loop on line " +
-                    std::to_string(report_.line(report_.known(module_, loop->location, here)))
-              : "";
+      const std::string life = life_of(*op, here);
       op->is(Opcode::push) ? add_record(*op, here, life, bytes) : add_array(*op, here, life, bytes);
     }
   }
 
-  static bool is_taken_in(const ir::Op& loop, std::int64_t slot) {
-    bool found = false;
-    ir::walk(loop.body(), [&](const ir::Op& op) {
-      found |= (op.is(Opcode::pop) || op.is(Opcode::take)) && op.number == slot;
-    });
-    return found;
+  // Says if the sweeps are fused in a loop around the operation that records.
+  [[nodiscard]] std::string life_of(const ir::Op& op, ir::LocationId here) const {
+    const auto taker = takers_.find(op.number);
+    if (taker == takers_.end() || !nesting_) return "";
+    const ir::Op* loop = nesting_->loop(op);
+    while (loop != nullptr && !nesting_->contains(*loop, *taker->second))
+      loop = nesting_->loop(*loop);
+    if (loop == nullptr) return "";
+    return ", freed within each iteration of the loop on line " +
+           std::to_string(report_.line(report_.known(module_, loop->location, here)));
   }
 
   void add_value(const ir::Value& value, std::int64_t size, ir::LocationId outer,
@@ -157,7 +163,9 @@ class TapeSurvey {
   Report& report_;
   const ir::Origins origins_;
   std::unordered_map<const ir::Value*, const ir::Value*>
-      fillers_;  // the first stored in each array
+      fillers_;                                   // the first stored in each array
+  std::optional<ir::Nesting> nesting_;            // of the function that is being visited
+  std::map<std::int64_t, const ir::Op*> takers_;  // in it, by slot
   std::set<std::int64_t> slots_;
   std::set<ir::LocationId> allocations_;
 };

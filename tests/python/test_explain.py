@@ -72,12 +72,13 @@ def test_a_callee_has_its_own_lines_and_a_fused_loop_frees_its_tape():
         total = 0.0
         for i in range(len(a)):  # outer
             s = 0.0
-            for j in range(a.shape[1]):
-                s += squash(a[i, j])
+            for k in range(a.shape[1]):
+                for j in range(a.shape[2]):
+                    s += squash(a[i, k, j])
             total += s * s
         return total
 
-    text = adjoin.explain(rows, rand(3, 1000))
+    text = adjoin.explain(rows, rand(3, 2, 100))
     assert "freed within each iteration" in findings(text, squash)["callee"]
     assert "in both sweeps at once" in findings(text, rows)["outer"]
 
