@@ -69,7 +69,7 @@ struct Collected : MovingHost {
   Collected() {
     bind("Box", {sizeof(Box)});
     bind("Link", {sizeof(Link), {offsetof(Link, following)}, {offsetof(Link, items)}});
-    on_resolve = [](const auto&, const auto&) { return square; };
+    on_resolve = [](const auto&, const auto&) { return boxed_square; };
     on_call = [](const auto&, void* const*, void* result) {
       *static_cast<double*>(result) = 100;
       return true;
