@@ -3,6 +3,8 @@ find_library(FFI_LIBRARY ffi REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(adjoin SHARED ${sources})
+# Its definitions must not meet the uses that the standard headers make of the same symbols.
+set_source_files_properties(old_glibc.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(adjoin PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 target_include_directories(adjoin SYSTEM PRIVATE ${FFI_INCLUDE_DIR})
 target_compile_definitions(adjoin PRIVATE ADJOIN_VERSION="${PROJECT_VERSION}")

@@ -46,7 +46,7 @@ def check(package, pytest_arguments, folder):
     print(f"{package} runs the README's example and the command line")
 
     if pytest_arguments:
-        run(python, "-m", "pip", "install", "pytest", "numba", "scipy")
+        run(python, "-m", "pip", "install", "pytest", "matplotlib", "numba", "scipy")
         subprocess.check_call([python, "-m", "pytest", "-q", *pytest_arguments], cwd=ROOT)
 
 
