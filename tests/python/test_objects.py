@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import pytest
-from oracle import assert_close, assert_differentiates, assert_fails_at, assert_like_python, rand
+from oracle import assert_close, assert_differentiates, assert_like_python, rand
 
 import adjoin
 

@@ -6,11 +6,12 @@ import ctypes
 import functools
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass
 from types import BuiltinMethodType, FunctionType
 from typing import TYPE_CHECKING, Any, ClassVar, Final
 
 import numpy as np
+
+from adjoin._compiler.frozen import frozen
 
 if TYPE_CHECKING:
     from adjoin._compiler.scopes import Scope
@@ -29,7 +30,7 @@ ITERATORS: Final = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Closure:
     """A function defined during the call. Its members are what it captures, then its defaults."""
 
@@ -40,7 +41,7 @@ class Closure:
     cls: ClassVar[type] = FunctionType
 
 
-@dataclass(frozen=True)
+@frozen
 class BuiltinMethod:
     """A method of an array, a list or a dict. Its one member is the receiver."""
 
@@ -49,7 +50,7 @@ class BuiltinMethod:
     cls: ClassVar[type] = BuiltinMethodType
 
 
-@dataclass(frozen=True)
+@frozen
 class Partial:
     """Its members are the function, the positional arguments, and those named in `keywords`."""
 
@@ -57,7 +58,7 @@ class Partial:
     cls: ClassVar[type] = functools.partial
 
 
-@dataclass(frozen=True)
+@frozen
 class Custom:
     """A `custom_vjp` or `custom_jvp`. Its members are the function, and what `rule` was given."""
 
@@ -66,7 +67,7 @@ class Custom:
     nondiff: tuple[int, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class CFunction:
     """A ctypes function. It has no members: `name` is bound to its address."""
 
@@ -78,7 +79,7 @@ class CFunction:
     cls: ClassVar[type] = ctypes._CFuncPtr  # type: ignore[attr-defined]
 
 
-@dataclass(frozen=True)
+@frozen
 class Gradient:
     """What `grad` or `value_and_grad` made. Its one member is the function."""
 
@@ -89,7 +90,7 @@ class Gradient:
     cls: ClassVar[type] = FunctionType
 
 
-@dataclass(frozen=True)
+@frozen
 class Sparse:
     """A matrix of `scipy.sparse`. Its members are its values, two arrays of indices, its shape."""
 
@@ -97,7 +98,7 @@ class Sparse:
     format: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Keywords:
     """What `**kwargs` collected."""
 
@@ -105,7 +106,7 @@ class Keywords:
     cls: ClassVar[type] = dict
 
 
-@dataclass(frozen=True)
+@frozen
 class DictView:
     """What `keys`, `values` or `items` gives. Its one member is the dict."""
 
@@ -113,33 +114,33 @@ class DictView:
     cls: ClassVar[type] = type({}.items())
 
 
-@dataclass(frozen=True)
+@frozen
 class ParallelRange:
     """What `prange` gives. Its members are a range's."""
 
     cls: ClassVar[type] = range
 
 
-@dataclass(frozen=True)
+@frozen
 class Checkpointed:
     """What `checkpointed` gives. Its one member is what is looped over, or a loop's condition."""
 
     cls: ClassVar[type] = object
 
 
-@dataclass(frozen=True)
+@frozen
 class OwnLock:
     """A Lock or RLock that was made during the call. Its one member is the array of its cells."""
 
     cls: type
 
 
-@dataclass(frozen=True)
+@frozen
 class Stale:
     """The class stands for the value of a variable that another iteration of a prange assigned."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Deferred:
     """An exception or a formatted string, which is made only if it leaves the call.
 
@@ -151,7 +152,7 @@ class Deferred:
     keywords: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Caught:
     """The error that the handler of the `try` with this label is handling."""
 

@@ -9,6 +9,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any, Final, NamedTuple
 
+from adjoin._compiler.frozen import frozen
 from adjoin._compiler.lattice import Policy, join
 from adjoin._compiler.places import Place, Quotes
 from adjoin._compiler.scan import Fact
@@ -26,7 +27,7 @@ class Ending(NamedTuple):
     lines: bool = False  # every operation has its location, and not only those that can fail
 
 
-@dataclass(frozen=True)
+@frozen
 class Raise:
     """A way to fail. Without `recipe`, the exception is `cls` with the IR's message."""
 
@@ -36,7 +37,7 @@ class Raise:
     first_quote: int = field(default=0, compare=False)
 
 
-@dataclass(frozen=True)
+@frozen
 class Outcome:
     """What a call in the interpreter did. A list of numbers comes as a struct around an array."""
 
@@ -61,7 +62,7 @@ Lessons = dict[Hashable, tuple[Outcome, ...]]
 Position = tuple[str, int, int]  # file, line and column
 
 
-@dataclass(frozen=True)
+@frozen
 class Site:
     """A call that is left to the interpreter."""
 
@@ -121,7 +122,7 @@ class Manifest:
     offsets: dict[Record, tuple[list[tuple[Any, Type, int]], int]] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@frozen
 class Module:
     text: str
     program: Manifest

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import numpy as np
 
+from adjoin._compiler.frozen import frozen
 from adjoin._objects import MISSING
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ class Place(Protocol):
         """The value, or MISSING."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Global:
     """A variable of a module."""
 
@@ -47,7 +48,7 @@ class Global:
         self.namespace[self.name] = value
 
 
-@dataclass(frozen=True)
+@frozen
 class Cell:
     """A variable of a closure that existed before the call. Closures may share one."""
 
@@ -64,7 +65,7 @@ class Cell:
         scan.cells[self.slot].cell_contents = value
 
 
-@dataclass(frozen=True)
+@frozen
 class Default:
     """The default of a parameter of the function in `slot`."""
 
@@ -86,7 +87,7 @@ class Default:
         return defaults[-self.from_end] if self.from_end <= len(defaults) else MISSING
 
 
-@dataclass(frozen=True)
+@frozen
 class ClassAttribute:
     """The entry of the first of `classes` that has one, before any descriptor acts."""
 
@@ -123,7 +124,7 @@ class Fixed:
         return id(self.value)
 
 
-@dataclass(frozen=True)
+@frozen
 class Attribute:
     """Of an object that takes no memory, such as a member of an enum."""
 
@@ -134,7 +135,7 @@ class Attribute:
         return getattr(self.owner.value, self.name, MISSING)
 
 
-@dataclass(frozen=True)
+@frozen
 class Role:
     """What kind of entry a class has or inherits under a name, whatever its value is."""
 
@@ -158,7 +159,7 @@ class Role:
         return self.ABSENT
 
 
-@dataclass(frozen=True)
+@frozen
 class IsSubclass:
     """A question that an abstract base class may answer by its own rules."""
 
@@ -170,7 +171,7 @@ class IsSubclass:
         return issubclass(self.cls, self.classes)
 
 
-@dataclass(frozen=True)
+@frozen
 class Imported:
     """What an `import` statement finds, once the module has been imported."""
 
@@ -180,7 +181,7 @@ class Imported:
         return sys.modules.get(self.name, MISSING)
 
 
-@dataclass(frozen=True)
+@frozen
 class IsParallel:
     """Whether Numba was given the function in `slot` with `parallel=True`."""
 
@@ -201,7 +202,7 @@ class Quotes:
         return np.zeros(self.count, np.int64)
 
 
-@dataclass(frozen=True)
+@frozen
 class Iteration:
     """The first number that the outermost prange gave out, and this iteration's: see `claims`."""
 
@@ -211,7 +212,7 @@ class Iteration:
         return 0, 0
 
 
-@dataclass(frozen=True)
+@frozen
 class Tickets:
     """The next number for an iteration."""
 
@@ -236,7 +237,7 @@ class Variable:
             self.place.write(self._scan, new["value"])
 
 
-@dataclass(frozen=True)
+@frozen
 class Assigned:
     """The Variable for a place."""
 
