@@ -21,11 +21,14 @@ class WinnerFinder {
       : fn_(fn),
         effects_(effects.in(fn)),
         uses_(find_uses(fn, Doomed::ignored)),
-        op_count_(fn.op_count()) {}
+        op_count_(fn.op_count()),
+        is_task_(effects.concurrency.runs_beside_others(fn)) {}
 
   void visit(Op& loop, Builder& b) {
     b.append(&loop);
     if (!loop.is(Opcode::for_) || loop.has(Flag::down) || effects_.nesting.is_doomed(loop)) return;
+    // A chunk's own index shows which sums are private to it, and a winner's would not.
+    if (is_task_ && effects_.nesting.loop(loop) == nullptr) return;
     std::vector<std::pair<Extreme, std::vector<const Op*>>> found;
     for (std::size_t k = 0; k < loop.results.size(); ++k) {
       std::optional<Extreme> extreme = find_extreme(uses_, loop, k);
@@ -101,6 +104,7 @@ class WinnerFinder {
   const FunctionEffects& effects_;
   const ValueMap<std::vector<Use>> uses_;
   const std::size_t op_count_;
+  const bool is_task_;
 };
 
 }  // namespace

@@ -8,12 +8,28 @@ RUN = Path(__file__).parent.parent / "bench/run.py"
 
 
 def test_every_benchmark_gives_the_right_gradient():
-    command = [sys.executable, RUN, "--size=small", "--seconds=0", "--rounds=1", "--no-jax", "--no-enzyme"]
+    command = [
+        sys.executable,
+        RUN,
+        "--size=small",
+        "--seconds=0",
+        "--rounds=1",
+        "--no-jax",
+        "--no-enzyme",
+    ]
     done = subprocess.run(command, capture_output=True, text=True, timeout=900, check=False)
     assert done.returncode == 0, done.stderr
     assert "| higher order " in done.stdout
     assert "| checkpointed " in done.stdout
-    for row in ("gmm", "trace_ab", "flight", "geometric mean", "boxes its result", "first call", "chain"):
+    for row in (
+        "gmm",
+        "trace_ab",
+        "flight",
+        "geometric mean",
+        "boxes its result",
+        "first call",
+        "chain",
+    ):
         assert f"| {row} " in done.stdout
     assert "| cached call " in done.stdout
     assert "| pair_energy " in done.stdout
