@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "ir/analysis/steps.h"
 #include "ir/evaluate.h"
 
 namespace adjoin::ir {
@@ -22,6 +23,33 @@ bool is_transparent(const Op& op) {
   }
   return op.effect() <= Effect::reads || uses_tape(op) || op.is(Opcode::check) ||
          op.is(Opcode::safepoint);
+}
+
+bool can_stop(const Op& op) { return op.is(Opcode::check) || is_guard(op); }
+
+// The operation of the loop's own body that is `op`, or holds it.
+const Op& outermost_in(const Nesting& nesting, const Op& loop, const Op& op) {
+  const Op* outer = &op;
+  while (nesting.parent(*outer) != &loop) outer = nesting.parent(*outer);
+  return *outer;
+}
+
+// Whether an iteration might run for ever in `apart`, while an earlier one has yet to fail.
+bool can_delay_failure(const Nesting& nesting, const Op& loop, const Op& apart) {
+  const auto is_endless = [&](const Op& op) {
+    if (!op.is(Opcode::for_)) return op.is(Opcode::while_);
+    return !is_short(op) && (nesting.defines(loop, *op.low()) || nesting.defines(loop, *op.high()));
+  };
+  bool may_not_end = is_endless(apart);
+  for (const Region& region : apart.regions) {
+    walk_live(region, [&](const Op& op) { may_not_end |= is_endless(op); });
+  }
+  const Op& outer = outermost_in(nesting, loop, apart);
+  const int passed = &outer == &apart ? nesting.span(apart).last : nesting.position(outer);
+  bool tests_later = false;
+  walk_live(loop.body(),
+            [&](const Op& op) { tests_later |= can_stop(op) && nesting.position(op) > passed; });
+  return may_not_end && tests_later;
 }
 
 // Finds each value's spread. They only ever grow, so it goes round until none does.
@@ -89,17 +117,17 @@ class Spreader {
   void visit_apart(const Op& op) {
     lockstep_.apart.insert(&op);
     for (const Value* result : op.results) grow(result, Spread::varying);
-    std::set<const Value*> inner_arrays;
     const auto refuse_own = [&](const Values& values) {
-      for (const Value* value : values) {
-        is_possible_ &= spread(value) != Spread::own || inner_arrays.contains(value);
-      }
+      for (const Value* value : values) is_possible_ &= spread(value) != Spread::own;
     };
     refuse_own(op.operands);
     for (const Region& region : op.regions) {
       walk_live(region, [&](const Op& inner) {
-        if (makes_array(inner)) inner_arrays.insert(inner.result());
+        // An array that is made here is a plain one, whatever an earlier round took it for.
+        if (makes_array(inner)) lockstep_.spreads.erase(inner.result());
         if (!is_access(inner) && !inner.is(Opcode::dim)) refuse_own(inner.operands);
+      });
+      walk_live(region, [&](const Op& inner) {
         for (const Region& deeper : inner.regions) refuse_own(deeper.yields);
       });
       refuse_own(region.yields);
@@ -185,8 +213,10 @@ std::optional<Lockstep> LockstepAnalysis::of(const Op& loop) const {
       !can_start_again(loop, accesses) || !Spreader(lockstep).run(loop)) {
     return std::nullopt;
   }
-  const auto shares_tape = [&](const Op* op) { return !keeps_tape_to_itself(*op); };
-  if (std::ranges::any_of(lockstep.apart, shares_tape)) return std::nullopt;
+  const auto is_unfit = [&](const Op* op) {
+    return !keeps_tape_to_itself(*op) || can_delay_failure(nesting_, loop, *op);
+  };
+  if (std::ranges::any_of(lockstep.apart, is_unfit)) return std::nullopt;
   return lockstep;
 }
 
@@ -240,13 +270,12 @@ bool LockstepAnalysis::can_start_again(const Op& loop,
                             std::ranges::none_of(origins_.touched(*write), is_loaded))) {
       continue;
     }
-    const Op* outer = write;
-    while (nesting_.parent(*outer) != &loop) outer = nesting_.parent(*outer);
-    first_lasting = std::min(first_lasting, nesting_.position(*outer));
+    first_lasting =
+        std::min(first_lasting, nesting_.position(outermost_in(nesting_, loop, *write)));
   }
   bool is_late = false;
   walk_live(loop.body(), [&](const Op& op) {
-    is_late |= (op.is(Opcode::check) || is_guard(op)) && nesting_.position(op) > first_lasting;
+    is_late |= can_stop(op) && nesting_.position(op) > first_lasting;
   });
   return !is_late;
 }

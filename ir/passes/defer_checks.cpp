@@ -103,7 +103,7 @@ void rehearse(Op& loop, const std::vector<Op*>& checks, Builder& b) {
 class Deferral {
  public:
   Deferral(const Function& fn, const Effects& effects)
-      : origins_(effects.origins), effects_(effects.in(fn)) {}
+      : module_(effects), origins_(effects.origins), effects_(effects.in(fn)) {}
 
   void visit(Op& op, Builder& b) {
     std::vector<Op*> checks;
@@ -131,7 +131,9 @@ class Deferral {
              effects_.nesting.position(read) < effects_.nesting.position(write) &&
              std::equal(read.operands.begin(), read.operands.end(), write.operands.begin(),
                         write.operands.end() - 1) &&
-             std::ranges::count(origins_.of(read.operands.front()), world) == 0;
+             std::ranges::none_of(
+                 origins_.of(read.operands.front()),
+                 [&](RootId root) { return module_.may_repeat_elements(root); });
     };
     for (const Op* read : accesses) {
       for (const Op* write : accesses) {
@@ -144,6 +146,7 @@ class Deferral {
     return false;
   }
 
+  const Effects& module_;
   const Origins& origins_;
   const FunctionEffects& effects_;
 };

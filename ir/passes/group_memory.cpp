@@ -5,25 +5,40 @@
 namespace adjoin::ir {
 namespace {
 
-constexpr double unknown_count = 32;
+constexpr int most_steps_to_bound = 40;
 
-class ByteEstimate {
+// It works in floats, which cannot wrap.
+class ByteBound {
  public:
-  ByteEstimate(const Nesting& nesting, const Op& loop, Builder& b)
-      : nesting_(nesting), loop_(loop), b_(b) {}
+  ByteBound(const Nesting& nesting, const Op& loop, const Lockstep& lockstep, Builder& b)
+      : nesting_(nesting), loop_(loop), lockstep_(lockstep), b_(b) {}
 
+  [[nodiscard]] bool is_known() const { return is_known_; }
+
+  Value* of_iteration(const std::vector<Row>& rows) {
+    Value* total = of(loop_.body(), Opcode::alloc);
+    total = sum(total, of(loop_.body(), Opcode::reserve));
+    for (const Row& row : rows) {
+      Value* element = real(row.loads.front()->result()->type.size());
+      total = sum(total, b_.mul(count(form_of(row.end)), element));
+    }
+    return total;
+  }
+
+ private:
   // What is on the tape is kept for each run of a region, and an `alloc` only for the current one.
   Value* of(const Region& region, Opcode kind) {
     Value* total = nullptr;
     for (const Op* op : region.ops) {
+      if (lockstep_.apart.contains(op)) continue;  // It needs no more than in the plain loop.
       if (op->is(kind)) {
         Value* bytes = real(op->result()->type.element().size());
         for (Value* size : op->operands) {
-          if (size->type.is_integer()) bytes = b_.mul(bytes, count(size));
+          if (size->type.is_integer()) bytes = b_.mul(bytes, count(form_of(size)));
         }
         total = sum(total, bytes);
       } else if (op->is(Opcode::push) && kind == Opcode::reserve) {
-        total = sum(total, real(8 * (std::ssize(op->operands) - 1)));
+        total = sum(total, real(Wide{8} * (std::ssize(op->operands) - 1)));
       }
       for (const Region& inner : op->regions) {
         Value* bytes = inner.ends_in_exit() ? nullptr : of(inner, kind);
@@ -37,27 +52,98 @@ class ByteEstimate {
   }
 
   Value* sum(Value* x, Value* y) {
-    return x != nullptr && y != nullptr ? b_.add(x, y) : x != nullptr ? x : y;
+    if (x == nullptr) return y;
+    return y == nullptr ? x : b_.add(x, y);
   }
 
-  Value* count(Value* number) {
-    return is_known(number) ? b_.convert(number, TypeKind::f64) : real(unknown_count);
+  Value* real(Wide number) { return b_.function().real(static_cast<double>(number)); }
+
+  Value* unknown() {
+    is_known_ = false;
+    return real(0);
   }
 
- private:
-  Value* real(double number) { return b_.function().real(number); }
-  [[nodiscard]] bool is_known(const Value* value) const { return !nesting_.defines(loop_, *value); }
+  static Linear form_of(Value* value) {
+    return value->is_constant() ? Linear(value->integer) : Linear::atom(value);
+  }
 
   Value* iterations(const Op& inner) {
-    if (!inner.is(Opcode::for_) || !is_known(inner.high())) return real(unknown_count);
-    return !is_known(inner.low())
-               ? count(inner.high())
-               : b_.convert(b_.trip_count(inner.low(), inner.high()), TypeKind::f64);
+    return inner.is(Opcode::for_) ? count(form_of(inner.high()) - form_of(inner.low())) : unknown();
+  }
+
+  Value* count(const Linear& form) {
+    steps_ = 0;
+    return b_.binary(Opcode::max, most(form), real(0));
+  }
+
+  // Replaces the atoms that the loop defines, the latest first, so that those they share cancel.
+  Value* most(const Linear& form) {
+    Value* latest = nullptr;
+    for (const auto& [atom, factor] : form.terms) {
+      if (nesting_.defines(loop_, *atom) &&
+          (latest == nullptr || nesting_.position(*atom->op) > nesting_.position(*latest->op))) {
+        latest = atom;
+      }
+    }
+    if (latest != nullptr) {
+      return ++steps_ > most_steps_to_bound ? unknown() : most_without(form, latest);
+    }
+    Value* total = real(form.constant);
+    for (const auto& [atom, factor] : form.terms) {
+      total = b_.add(total, b_.mul(real(factor), b_.convert(atom, TypeKind::f64)));
+    }
+    return total;
+  }
+
+  Value* most_without(const Linear& form, Value* atom) {
+    const Op& op = *atom->op;
+    const Wide factor = form.coefficient(atom);
+    const auto operand = [&](std::size_t k) { return form_of(op.operands[k]); };
+    const auto with = [&](const Linear& other) { return most(form.with(atom, other)); };
+    const auto either = [&](Opcode choice, const Linear& one, const Linear& other) {
+      Value* first = with(one);
+      return b_.binary(choice, first, with(other));
+    };
+    switch (op.code) {
+      case Opcode::for_:
+        if (atom != op.index()) return unknown();
+        return with(factor > 0 ? operand(1) - 1 : operand(0));
+      case Opcode::add:
+        return with(operand(0) + operand(1));
+      case Opcode::sub:
+        return with(operand(0) - operand(1));
+      case Opcode::min:
+      case Opcode::max:
+        return either(op.is(Opcode::max) == (factor > 0) ? Opcode::max : Opcode::min, operand(0),
+                      operand(1));
+      case Opcode::select:
+        return either(Opcode::max, operand(1), operand(2));
+      case Opcode::floormod:
+        return either(Opcode::max, operand(1), Linear());
+      case Opcode::floordiv:
+      case Opcode::shr:
+      case Opcode::mul: {
+        Value* size = magnitude(operand(0));
+        if (op.is(Opcode::mul)) size = b_.mul(size, magnitude(operand(1)));
+        Value* rest = with(Linear());
+        return b_.add(rest, b_.mul(real(factor > 0 ? factor : -factor), size));
+      }
+      default:
+        return unknown();
+    }
+  }
+
+  Value* magnitude(const Linear& form) {
+    Value* above = most(form);
+    return b_.binary(Opcode::max, above, most(Linear() - form));
   }
 
   const Nesting& nesting_;
   const Op& loop_;
+  const Lockstep& lockstep_;
   Builder& b_;
+  int steps_ = 0;
+  bool is_known_ = true;
 };
 
 }  // namespace
@@ -99,16 +185,18 @@ void pack_row(Function& fn, Op& loop, const Row& row, Lockstep& lockstep) {
   loop.body().ops.insert(loop.body().ops.begin(), start.begin(), start.end());
 }
 
-Value* estimate_own_bytes(const Nesting& nesting, const Op& loop, const std::vector<Row>& rows,
-                          Builder& b) {
-  ByteEstimate estimate(nesting, loop, b);
-  Value* total = estimate.of(loop.body(), Opcode::alloc);
-  total = estimate.sum(total, estimate.of(loop.body(), Opcode::reserve));
-  for (const Row& row : rows) {
-    Value* element = b.function().real(row.loads.front()->result()->type.size());
-    total = estimate.sum(total, b.mul(estimate.count(row.end), element));
-  }
-  return total;
+bool can_bound_own_bytes(Function& fn, const Nesting& nesting, const Op& loop,
+                         const Lockstep& lockstep) {
+  std::vector<Op*> nowhere;
+  Builder b(fn, nowhere);
+  ByteBound bound(nesting, loop, lockstep, b);
+  bound.of_iteration({});
+  return bound.is_known();
+}
+
+Value* bound_own_bytes(const Nesting& nesting, const Op& loop, const Lockstep& lockstep,
+                       const std::vector<Row>& rows, Builder& b) {
+  return ByteBound(nesting, loop, lockstep, b).of_iteration(rows);
 }
 
 }  // namespace adjoin::ir

@@ -9,9 +9,12 @@ namespace adjoin::ir {
 // Copies the row at the start of each iteration, and makes its loads read the copy.
 void pack_row(Function& fn, Op& loop, const Row& row, Lockstep& lockstep);
 
-// Emits, for before the loop, a guess at the bytes of one iteration's own arrays and records, as a
-// float. Null if it has no arrays.
-Value* estimate_own_bytes(const Nesting& nesting, const Op& loop, const std::vector<Row>& rows,
-                          Builder& b);
+// Whether a limit to one iteration's own arrays and records is known before the loop.
+bool can_bound_own_bytes(Function& fn, const Nesting& nesting, const Op& loop,
+                         const Lockstep& lockstep);
+
+// Emits that limit in bytes, as a float, for before the loop. Null if it has no such memory.
+Value* bound_own_bytes(const Nesting& nesting, const Op& loop, const Lockstep& lockstep,
+                       const std::vector<Row>& rows, Builder& b);
 
 }  // namespace adjoin::ir

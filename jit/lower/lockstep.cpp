@@ -59,6 +59,37 @@ const ir::Value* skipped_adjoint(const ir::Op& op) {
   return is_plain && scales ? test->operands[0] : nullptr;
 }
 
+// A test of floats may pass when the plain loop makes it again, since vector and scalar code round
+// differently. Gives the failure that stands even so, because the group has changed memory by
+// then; or null.
+const ir::Op* standing_failure(const ir::Op& loop, const ir::Op& test) {
+  bool has_changed = false;
+  bool is_reached = false;
+  const auto note = [&](const ir::Op& op) {
+    has_changed |= op.effect() == ir::Effect::writes || op.is(alloc) || ir::uses_tape(op);
+    is_reached |= &op == &test;
+  };
+  for (const ir::Op* op : loop.body().ops) {
+    if (is_reached) break;
+    note(*op);
+    for (const ir::Region& region : op->regions) {
+      if (!region.ends_in_exit()) ir::walk_live(region, note);
+    }
+  }
+  if (!has_changed) return nullptr;
+  const ir::Op* failure = &test;
+  for (const ir::Region& region : test.regions) {
+    ir::walk(region, [&](const ir::Op& op) {
+      if (op.is(check) || op.is(fail) || op.is(unsupported)) failure = &op;
+    });
+  }
+  return failure;
+}
+
+SiteInfo site_of_failure(const ir::Op& op) {
+  return op.is(unsupported) ? site_of(op, ADJOIN_UNSUPPORTED, op.symbol) : site_of(op);
+}
+
 // Lowers plain code for one member of a group.
 class MemberLowering : public RegionLowering {
  public:
@@ -334,7 +365,7 @@ void LockstepLowering::run() {
   };
   // What each way out brings: the index reached, the site and the code of a failure, and the state.
   const auto outcome = [&](Value* reached, const ir::Op* failed, const Parts& state) {
-    Parts parts{reached, failed != nullptr ? unit_.site(site_of(*failed)) : unit_.null(),
+    Parts parts{reached, failed != nullptr ? unit_.site(site_of_failure(*failed)) : unit_.null(),
                 unit_.integer(failed != nullptr ? failed->number : 0)};
     parts.append(state);
     return edge(parts);
@@ -359,7 +390,7 @@ void LockstepLowering::run() {
   const Parts state(phis.begin() + 1, phis.end());
   std::vector<Edge> failures;
   divert = [&](const ir::Op& test) {
-    failures.push_back(outcome(phis[0], &test, state));
+    failures.push_back(outcome(phis[0], standing_failure(loop_, test), state));
     builder_.CreateBr(stopped);
   };
   Parts next{down ? builder_.CreateNSWSub(phis[0], size) : builder_.CreateNSWAdd(phis[0], size)};
@@ -383,7 +414,6 @@ void LockstepLowering::run() {
   rest_of_loop.is_compact = true;
   rest_of_loop.lower_for(loop_, down ? low : left[0], down ? left[0] : high,
                          Parts(llvm::ArrayRef(left).drop_front(3)));
-  // Vector and scalar code round differently, so a test of floats may have passed the second time.
   if (failures.empty()) return;
   emitter_.rarely(builder_.CreateIsNotNull(left[1]),
                   [&] { emitter_.fail(left[1], unit_.null(), left[2]); });

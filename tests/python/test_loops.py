@@ -1,6 +1,9 @@
 """Loops that run in lockstep keep the plain loop's errors, ties and zeros."""
 
 import math
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -118,3 +121,157 @@ def test_sums_that_overlap_between_iterations_all_arrive():
     x, w = rng.normal(size=90), rng.normal(size=37)
     want = 2 * x * np.convolve(w, np.ones(len(x) - len(w) + 1))
     np.testing.assert_allclose(adjoin.grad(sliding)(x, w), want)
+
+
+def assert_same_as_python(function, *args):
+    got, want = [np.copy(each) for each in args], [np.copy(each) for each in args]
+    result, expected = adjoin.jit(function)(*got), function(*want)
+    for one, other in zip([result or 0.0, *got], [expected or 0.0, *want], strict=True):
+        np.testing.assert_allclose(one, other, rtol=1e-12, atol=1e-12)
+
+
+def assert_gradient_fits_differences(function, x, *rest):
+    step = 1e-6 * np.random.default_rng(0).normal(size=x.shape)
+    want = (function(x + step, *rest) - function(x - step, *rest)) / 2
+    assert np.sum(adjoin.grad(function)(x, *rest) * step) == pytest.approx(want, rel=1e-6)
+
+
+def churn(t, c):
+    value = 0.0
+    for j in range(len(c)):
+        for k in range(len(c)):
+            value = np.sin(value * t + c[j] * c[k])
+    return value
+
+
+def settling(t, c):
+    total = 0.0
+    for i in range(len(t)):
+        x = t[i]
+        while x > 1.0:
+            scaled = np.empty(4)
+            for k in range(4):
+                scaled[k] = x * c[k]
+            x = 0.5 * x + 0.01 * scaled[int(x) % 4]
+        total += x * churn(1 / t[i], c)
+    return total
+
+
+def test_an_array_made_in_a_loop_that_runs_apart_is_a_plain_one():
+    rng = np.random.default_rng(2)
+    t, c = rng.uniform(2, 50, 70), rng.uniform(0, 1, 8)
+    assert_same_as_python(settling, t, c)
+    assert_gradient_fits_differences(settling, t, c)
+
+
+def halved_logs(t, c):
+    total = 0.0
+    for i in range(len(t)):
+        value = churn(t[i], c)
+        x = abs(t[i])
+        while x > 1.0:
+            x *= 0.5
+        total += math.log(t[i]) * x * value
+    return total
+
+
+def test_an_endless_iteration_does_not_hide_an_earlier_failure():
+    t = np.ones(64)
+    t[0], t[1] = -1.0, np.inf
+    with pytest.raises(ValueError, match="math domain error"):
+        adjoin.jit(halved_logs)(t, np.ones(4))
+
+
+def patched_pairs(a, b, out):
+    for i in range(len(out)):
+        first = a[2 * i]
+        if b[i] > 0:
+            a[2 * i + 1] = b[i]
+        out[i] = first + a[2 * i + 1]
+
+
+def rewritten_pairs(a, out):
+    for i in range(len(out)):
+        first = a[0, 2 * i]
+        a[0, 2 * i + 1] = 2 * first
+        a[1, 2 * i] = 3 * first
+        out[i] = first + a[0, 2 * i + 1]
+
+
+def test_a_strided_load_sees_the_store_before_it():
+    rng = np.random.default_rng(3)
+    a, b, out = rng.normal(size=(2, 200)), rng.normal(size=100), np.zeros(100)
+    assert_same_as_python(patched_pairs, a[0], b, out)
+    assert_same_as_python(rewritten_pairs, a, out)
+
+
+def skewed_sums(x, w):
+    a = np.zeros((42, 66))
+    total = 0.0
+    for i in range(40):
+        for j in range(len(w)):
+            a[i, j] += w[j]
+            a[i + 1, j + 1] += 2 * w[j]
+            a[i + 2, j] += 3 * w[j]
+            total += x[i, j] * w[j]
+    return total + np.sum(a * a)
+
+
+def test_sums_that_meet_only_between_jammed_copies_all_arrive():
+    rng = np.random.default_rng(4)
+    assert_same_as_python(skewed_sums, rng.normal(size=(40, 64)), rng.normal(size=64))
+
+
+def bounded_exponentials(t, c, top):
+    total = 0.0
+    for i in range(len(t)):
+        value = churn(t[i], c)
+        if np.exp(t[i]) > top[i]:
+            raise ValueError("too large")
+        total += value
+    return total
+
+
+def test_a_test_that_fails_only_by_the_rounding_of_vector_code_raises_nothing():
+    t, c = np.linspace(0, 1, 640), np.ones(3)
+    top = np.array([math.exp(each) for each in t])
+    want = sum(churn(each, c) for each in t)
+    assert adjoin.jit(bounded_exponentials)(t, c, top) == pytest.approx(want)
+
+
+def decay_until(rates, steps):
+    total = 0.0
+    for i in range(len(rates)):
+        y, t = 1.0, 0.0
+        while t < steps:
+            y -= 1e-6 * rates[i] * y * y
+            t += 1.0
+        total += y
+    return total
+
+
+def decay_twice(rates, steps):
+    total = 0.0
+    for i in range(len(rates)):
+        y = 1.0
+        for start in range(2):
+            for _ in range(start, steps // 2):
+                y -= 1e-6 * rates[i] * y * y
+        total += y
+    return total
+
+
+@pytest.mark.parametrize("function", ["decay_until", "decay_twice"])
+def test_a_group_does_not_multiply_a_long_tape(function):
+    script = f"""
+import re, adjoin, numpy as np, test_loops
+def peak(): return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+gradient = adjoin.grad(test_loops.{function})
+gradient(np.ones(32), 2)
+before = peak()
+gradient(np.ones(32), 1_000_000)
+print(peak() - before)
+"""
+    command = [sys.executable, "-c", script]
+    grown = subprocess.check_output(command, cwd=Path(__file__).parent, timeout=120)
+    assert int(grown) < 48 * 1024  # kilobytes. One iteration records 16 MB at most.
