@@ -124,12 +124,8 @@ class LockstepLowering : public RegionLowering {
 
   void run();
 
- private:
   using RegionLowering::lower;
   void lower(const ir::Op& op) override;
-  void lower_wide(const ir::Op& op);
-  void lower_apart(const ir::Op& op);
-  void lower_skip(const ir::Op& op, const ir::Value* adjoint);
 
   Parts use_as(std::span<ir::Value* const> values, const ir::Values& targets) override {
     Parts parts;
@@ -156,6 +152,7 @@ class LockstepLowering : public RegionLowering {
     return group_.fold(or_, group_.wide(condition));
   }
 
+ protected:
   std::function<void()> allocate_in_scope(const ir::Op& op) override {
     return lower_scoped_alloc(emitter_, op, group_.size);
   }
@@ -165,6 +162,10 @@ class LockstepLowering : public RegionLowering {
     RegionLowering::annotate(loop, body, back);
   }
 
+ private:
+  void lower_wide(const ir::Op& op);
+  void lower_apart(const ir::Op& op);
+  void lower_skip(const ir::Op& op, const ir::Value* adjoint);
   Parts first_state(const Parts& initial, Value* low);
   Parts run_group(const Parts& state, Value* first);
   Parts join_members(const Parts& state, const Parts& initial, Value* low);

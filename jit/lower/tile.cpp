@@ -24,7 +24,6 @@ class TileLowering : public RegionLowering {
   // Gives the end of the range that whole groups have covered.
   Value* run(const ir::Op& loop, Value* low, Value* high);
 
- private:
   using RegionLowering::lower;
 
   void lower(const ir::Op& op) override {
@@ -41,19 +40,6 @@ class TileLowering : public RegionLowering {
       outer_.lower(op);
       for (const ir::Value* result : op.results) keep(result, k);
     }
-  }
-
-  void add_together(const ir::Op& sum) {
-    const std::vector<Parts>& terms = members_.at(sum.operands.back());
-    const llvm::FastMathFlags freedom = float_freedom(emitter_.unit.options, ir::Flag::reassoc);
-    Parts total = terms.front();
-    for (const Parts& term : llvm::drop_begin(terms)) {
-      for (std::size_t k = 0; k < total.size(); ++k) {
-        total[k] = builder_.CreateFAddFMF(total[k], term[k], freedom);
-      }
-    }
-    emitter_.define(sum.operands.back(), total);
-    outer_.lower(sum);
   }
 
   Parts use_as(std::span<ir::Value* const> values, const ir::Values& targets) override {
@@ -84,6 +70,20 @@ class TileLowering : public RegionLowering {
       any = builder_.CreateOr(outer_.holds(condition), any);
     }
     return any;
+  }
+
+ private:
+  void add_together(const ir::Op& sum) {
+    const std::vector<Parts>& terms = members_.at(sum.operands.back());
+    const llvm::FastMathFlags freedom = float_freedom(emitter_.unit.options, ir::Flag::reassoc);
+    Parts total = terms.front();
+    for (const Parts& term : llvm::drop_begin(terms)) {
+      for (std::size_t k = 0; k < total.size(); ++k) {
+        total[k] = builder_.CreateFAddFMF(total[k], term[k], freedom);
+      }
+    }
+    emitter_.define(sum.operands.back(), total);
+    outer_.lower(sum);
   }
 
   [[nodiscard]] int copies_of(const ir::Value* value) const {
