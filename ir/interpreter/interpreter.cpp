@@ -315,7 +315,9 @@ class Interpreter {
     }
     if (is_scalar_operation(op)) return run_arithmetic(frame, op);
     if (!op.is(eq) && !op.is(ne)) frame.fault(op, "cannot be interpreted");
-    return truth((first.object == frame.operand(op, 1).object) == op.is(eq));
+    const Datum second = frame.operand(op, 1);
+    const auto start = [](const Array* a) { return a != nullptr ? std::pair(a->buffer, a->offset) : std::pair<Buffer*, std::int64_t>(); };
+    return truth((first.object == second.object && start(first.array) == start(second.array)) == op.is(eq));
   }
   // clang-format on
 

@@ -96,8 +96,9 @@ std::size_t BodyParser::link_handler(std::size_t block) {
   const Token& label = *outlines_[block].handler;
   const std::size_t handler = find_block(label);
   const std::vector<Type> types = types_of(blocks_[handler].code.arguments);
-  if (handler == 0 ||
-      (!types.empty() && types != std::vector<Type>{TypeKind::i64, TypeKind::any})) {
+  std::vector<Type> wanted(types.size() == caught_results ? caught_results : 2, TypeKind::i64);
+  wanted[1] = TypeKind::any;
+  if (handler == 0 || (!types.empty() && types != wanted)) {
     lexer_.fail(label, "a handler is not the first block, and takes an i64 and an any, or nothing");
   }
   outlines_[handler].is_handler = true;

@@ -27,6 +27,7 @@ constexpr TypeClass floats{"a float", [](const Type& t) { return t.is_float(); }
 constexpr TypeClass numbers{"an integer or a float", [](const Type& t) { return t.is_integer() || t.is_float(); }};
 constexpr TypeClass logical{"a bool or an integer", [](const Type& t) { return t.is_scalar() && !t.is_float(); }};
 constexpr TypeClass scalars{"a scalar", [](const Type& t) { return t.is_scalar(); }};
+constexpr TypeClass identifiable{"a scalar, an object or an array", [](const Type& t) { return t.is_scalar() || t.is_reference(); }};
 constexpr TypeClass equatable{"a scalar or an object", [](const Type& t) { return t.is_scalar() || t.is_pointer(); }};
 constexpr TypeClass tuples{"a tuple", [](const Type& t) { return t.is(TypeKind::tuple); }};
 constexpr TypeClass unions{"a union", [](const Type& t) { return t.is(TypeKind::union_); }};
@@ -207,7 +208,7 @@ Types Typing::infer() {
     case rem: case floordiv: case floormod: case shl: case shr: case wrap: return {alike(integers, 2)};
     case and_: case or_: case xor_: return {alike(logical, 2)};
     case not_: return {operand(logical)};
-    case eq: case ne: alike(equatable, 2); return {boolean};
+    case eq: case ne: alike(identifiable, 2); return {boolean};
     case lt: case le: case gt: case ge: alike(numbers, 2); return {boolean};
     case add_overflows: case sub_overflows: case mul_overflows: alike(integers, 2); return {boolean};
     case scale: case graft: return {alike(floats, 2)};

@@ -127,6 +127,11 @@ void RegionLowering::lower(const ir::Op& op) {
                         "a fault in Adjoin: `" + std::string(name_of(op.code)) + "` is not core form",
                         unit.source.position(op.location));
       }
+      if (op.operands.front()->type.is(ir::TypeKind::array)) {
+        const auto start = [&](std::size_t k) { return emitter_.use(op.operands[k])[part::data]; };
+        emitter_.define(op.result(), {lower_scalar(unit, op, {start(0), start(1)})});
+        break;
+      }
       emitter_.define(op.result(), {lower_scalar(unit, op, emitter_.use(op.operands))});
   }
 }

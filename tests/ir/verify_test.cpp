@@ -34,7 +34,7 @@ TEST_CASE("operands, attributes and flags must suit the operation") {
       {"neg %x, %x", "takes 1 operands here, but has 2"},
       {"rem %x, %x", "needs an integer"},
       {"lt %c, %c", "needs an integer or a float"},
-      {"eq %a, %a", "needs a scalar or an object"},
+      {"eq zero:(f64), zero:(f64)", "needs a scalar, an object or an array"},
       {"select %c, %x, %n", "needs f64 as operand 3"},
       {"convert %x", "needs the type of its result"},
       {"bitcast %x : i32", "of one width"},
