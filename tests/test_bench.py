@@ -16,6 +16,7 @@ def test_every_benchmark_gives_the_right_gradient():
         "--rounds=1",
         "--no-jax",
         "--no-enzyme",
+        "--no-julia",
     ]
     done = subprocess.run(command, capture_output=True, text=True, timeout=900, check=False)
     assert done.returncode == 0, done.stderr

@@ -167,6 +167,7 @@ function expression!(f::Walk, k::Int, x::Expr, T)
     elseif head === :leave
         continue_under!(f, f.handlers[1:end-Inference.handlers_left(x)])
     elseif head === :pop_exception
+        e.program.recovers = true
         saved = x.args[1] isa SSAValue ? f.values[x.args[1].id] : nothing
         for (name, old) in zip(CAUGHT, saved isa Vector{String} ? saved : String[])
             line!(e, "write ", name, ", ", old)

@@ -75,8 +75,9 @@ end
 function unconverted!(code::Vector{Any}, x)
     for step in (:unsafe_convert, :cconvert)
         (x isa SSAValue && calls(code, code[x.id], step)) || break
-        conversion = code[x.id]::Expr
-        code[x.id] = x = conversion.args[3]
+        given = (code[x.id]::Expr).args[3]
+        code[x.id] = given
+        x = given
     end
     return x
 end

@@ -9,6 +9,9 @@ const READERS = (:print, :println, :printstyled, :show, :display, :string, :repr
 const GENERATORS = (:rand, :randn)
 const JULIA_MODULES = (:Random, :Printf, :CoreLogging, :Logging, :Test)
 
+"Inference computes with these, so it must see the calls that take them."
+const Reflective = Union{Module,TypeVar,Core.SimpleVector,Core.TypeName,Core.TypeofVararg}
+
 mutable struct Context
     world::UInt
     rules::Vector{Any}       # the methods of EnzymeRules, and the number of overlays
@@ -107,9 +110,9 @@ function is_for_julia(types::Vector{Any})
     (name in READERS || name in GENERATORS || nameof(m) in JULIA_MODULES) && is_library(m) && return true
     if is_one_type(F)
         made = Base.unwrap_unionall(F.parameters[1])
-        is_opaque(made) && return true
+        is_opaque(made) && !(made <: Reflective) && return true
     end
-    is_foreign(T) = isconcretetype(T) && is_opaque(T) && !(T <: Union{Symbol,Module,Base.AbstractLock})
+    is_foreign(T) = isconcretetype(T) && is_opaque(T) && !(T <: Union{Reflective,Symbol,Base.AbstractLock})
     any(is_foreign, types) || return false
     instance = find(signature_of(types))
     instance === nothing && return false
@@ -151,7 +154,9 @@ function intercept(arguments::Vector{Any}, signature)
     if F <: Union{Op,Instruction}
         return Kept(is_one_type(types[2]) ? types[2].parameters[1] : Any, false)
     end
-    if may_have_rule(types)
+    if F === Type{Symbol} && all(x -> x isa Core.Const && x.val isa Union{Symbol,String,Int}, arguments[2:end])
+        return Kept(Core.Const(Symbol(Any[x.val for x in arguments[2:end]]...)), true)
+    elseif may_have_rule(types)
         context().has_met_rule = true
     elseif !is_for_julia(types)
         return nothing

@@ -26,7 +26,8 @@ mutable struct Program
     const pending::Vector{MethodInstance}
     const texts::Vector{String}
     count::Int
-    can_batch::Bool
+    can_batch::Bool               # it has no task, rule or dynamic call
+    recovers::Bool                # from some failure
 end
 
 environment_type(constants::Vector{Any}) =
@@ -44,11 +45,13 @@ function write_program(write_entry, needs::Needs, is_forward::Bool)
         needs.has_changed = false
         dialect = dialect_for(needs.growable, context().inactive)
         p = Program(needs, dialect, is_forward, represent(dialect, environment_type(needs.constants)),
-                    IdDict{Any,Any}(), MethodInstance[], String[], 0, true)
+                    IdDict{Any,Any}(), MethodInstance[], String[], 0, true, false)
         result = write_entry(p)
         while !isempty(p.pending)
             write_method(p, pop!(p.pending))
         end
+        # A task must then keep its error for the one that waits.
+        p.recovers && !p.can_batch && need!(p, :is_precise)
         needs.has_changed || return p, result, with_layouts(join(p.texts))
     end
 end

@@ -58,11 +58,9 @@ end
 function rewrite_chunk!(code::Vector{Any})
     division = findfirst(x -> calls(code, x, :divrem), code)
     start = findfirst(x -> iterates(code, x, 1), code)
-    (division === nothing || start === nothing) && return 0
-    for k in 1:division
-        calls(code, code[k], :threadpoolsize) && (code[k] = nothing)
-    end
-    code[division] = (1, 0)
+    threads = findfirst(x -> calls(code, x, :threadpoolsize), code)
+    (division === nothing || start === nothing || threads === nothing) && return 0
+    code[threads], code[division] = nothing, (1, 0)
     (code[(code[start].args[2].args[2]::SSAValue).id]::Expr).args[1] = Prelude.once
     return start
 end
@@ -81,7 +79,7 @@ function prepare(source::CodeInfo, instance::MethodInstance)
     method isa Method || return
     Inference.forget_inline_requests!(source)
     is_ours = is_library(method.module)
-    is_chunk = contains(String(method.name), "#threadsfor_fun#") && method.nargs > 3
+    is_chunk = method.nargs > 3 && endswith(String(source.slotnames[2]), "onethread")
     single = is_chunk ? rewrite_chunk!(code) : 0
     loops = stays_apart = false
     for k in eachindex(code)
@@ -94,7 +92,7 @@ function prepare(source::CodeInfo, instance::MethodInstance)
         elseif statement isa GotoNode
             loops |= statement.label < k
         elseif value !== statement && statement.args[1] isa SlotNumber
-            starts_sync = source.slotnames[statement.args[1].id] === Base.sync_varname
+            starts_sync = contains(String(source.slotnames[statement.args[1].id]), "sync#")
             if starts_sync && value isa SSAValue && calls(code, code[value.id], :Channel)
                 code[value.id] = Expr(:call, Prelude.Waitlist)
             end

@@ -1,16 +1,18 @@
 # A `Ptr{T}` is an array of `T` and an offset in bytes, so what goes through it is checked and has a
 # derivative. One that came from elsewhere has no array, and can only be handed back to Julia.
 
+@generated stride_of(::Type{T}) where {T} = max(Base.aligned_sizeof(T), 1)
+
 "The array that `p` points into, and the offset of that element."
 @inline function locate(p::Ptr{T}) where {T}
     v, bytes = (@op pointee(p)::View{T,1,1}), (@op displacement(p)::Int)
     if @op "is_null"(v)::Bool
         @refuse "cannot follow a pointer that was not taken from an array of its type in the differentiated code. Pass the array, and take `pointer` of it there"
     end
-    if rem(bytes, Base.aligned_sizeof(T)) != 0
+    if rem(bytes, stride_of(T)) != 0
         @refuse "cannot follow a pointer into the middle of an element. Offset it by whole elements"
     end
-    return v, div(bytes, Base.aligned_sizeof(T))
+    return v, div(bytes, stride_of(T))
 end
 
 @overlay Base.cconvert(::Type{<:Ptr}, A::Array{T,N}) where {T,N} = A

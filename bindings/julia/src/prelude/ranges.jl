@@ -1,8 +1,8 @@
 # Ranges of floats. Base finds fractions of integers that fit the ends, which have no derivative.
 # So Julia builds the range, and the ends' derivatives are put back into it.
 
-range_type(::Type{Float64}) = typeof(0.0:1.0)
-range_type(::Type{Float32}) = typeof(0.0f0:1.0f0)
+range_type(::Type{Float64}) = StepRangeLen{Float64,TwicePrecision{Float64},TwicePrecision{Float64},Int}
+range_type(::Type{Float32}) = StepRangeLen{Float32,Float64,Float64,Int}
 
 moved(x::TwicePrecision, by) = TwicePrecision(x.hi + by, x.lo)
 moved(x, by) = x + by

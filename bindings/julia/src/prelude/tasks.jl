@@ -43,7 +43,7 @@ end
 # one iteration, so that the core sees the loop's own index, and does the cutting.
 @generated function threaded_range(chunk)
     inner = fieldtype(chunk, 1)
-    k = findfirst(name -> endswith(String(name), "#range"), fieldnames(inner))
+    k = findfirst(name -> name === :range || endswith(String(name), "#range"), fieldnames(inner))
     return :(getfield(getfield(chunk, 1), $(something(k, 0))))
 end
 

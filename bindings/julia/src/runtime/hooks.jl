@@ -129,7 +129,7 @@ call_options(m::Mirror) = CCall(sizeof(CCall), 0, Address(pointer_from_objref(m)
 
 struct Runner <: Function
     mirror::Mirror
-    run::Address
+    run::Ptr{Nothing}
     job::Address
 end
 
@@ -144,7 +144,7 @@ function (runner::Runner)()
     return
 end
 
-function spawn_hook(host::Address, run::Address, job::Address)::Address
+function spawn_hook(host::Address, run::Ptr{Nothing}, job::Address)::Address
     m = mirror_at(host)
     try
         task = Task(Runner(m, run, job))
@@ -212,7 +212,7 @@ function hooks()
         @cfunction(safepoint_hook, Cint, (Address, Address)), C_NULL, C_NULL,
         @cfunction(call_hook, Cint, (Address, Cstring, Ptr{Address}, Csize_t, Address, Address)),
         @cfunction(resolve_hook, Cint, (Address, Cstring, Ptr{Int}, Csize_t, Address, Address)),
-        @cfunction(spawn_hook, Address, (Address, Address, Address)),
+        @cfunction(spawn_hook, Address, (Address, Ptr{Nothing}, Address)),
         @cfunction(wait_hook, Cvoid, (Address, Address)),
         @cfunction(try_lock_hook, Cint, (Address, Int, Cint, Ptr{Cint}, Address)),
         @cfunction(unlock_hook, Cint, (Address, Int, Address))]

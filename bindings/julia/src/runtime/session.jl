@@ -93,7 +93,7 @@ end
 "Forgets all that belongs to this process, before the package's image is written."
 function reset!()
     foreach(finalize, values(THUNKS))
-    @c session_release(SESSION.handle::Address)::Cvoid
+    SESSION.handle == NULL || @c session_release(SESSION.handle::Address)::Cvoid
     SESSION.handle, SESSION.create_thunk, SESSION.call_thunk = NULL, C_NULL, C_NULL
     foreach(empty!, (LAYOUTS, LAYOUTS_BY_NAME, LAYOUTS_BY_ADDRESS, THUNKS, SCANNED, Compiler.NAMED,
                      Compiler.INTERNED, Compiler.TRACES, Compiler.TRACE_NUMBERS, Compiler.DIALECTS,

@@ -182,7 +182,7 @@ function read_array(m::Mirror, r::Repr, at::Address)
     sizes = Int[get_word(at + (2 + rank - axis) * WORD) for axis in 1:rank]
     dims, count = Core.tuple(sizes...), prod(sizes)
     link = get(tables(m).by_address, data, nothing)
-    candidates = link === nothing ? pinned_at(m, data) : Any[visit!(m, link); pinned_at(m, data)]
+    candidates = link === nothing ? pinned_at(m, data) : pushfirst!(copy(pinned_at(m, data)), visit!(m, link))
     for x in candidates
         typeof(x) === r.type && size(x) === dims && return x
     end

@@ -1,0 +1,34 @@
+@testset "products" begin
+    @test agrees((A, B, v) -> tr(A' * B) + sum(abs2, A * B' * v) + v' * A * B[1, :] + sum(v * v'), sample(3, 2), sample(3, 2), sample(3))
+    @test agrees(sample(4, 4), sample(4, 4), 1.0, 0.0) do A, C, α, β
+        mul!(view(C, 1:2:3, :), view(A, 4:-1:3, :), transpose(A), α, β)
+        sum(abs2, C) + sum([1 2; 3 4] * A[1:2, 1]) + dot(view(A, 1, :), view(C, :, 2))
+    end
+    @test agrees(sample(3, 3), sample(3)) do A, v
+        sum(abs2, Symmetric(A) * v + UpperTriangular(A) * v + Diagonal(v) * A * v) + sum(abs2, kron(v, v)) +
+        norm(A) + norm(v, 1) + norm(v, 3) + normalize(v)[1] + sum(cross(v, A[:, 1]))
+    end
+    @test agrees(sample(20, 20), sample(20, 2)) do A, B
+        C = zeros(20, 2)
+        BLAS.gemm!('T', 'N', 2.0, A, B, 0.0, C)
+        BLAS.axpy!(0.5, view(B, :, 1), view(C, :, 2))
+        BLAS.nrm2(C) + sum(BLAS.gemv('N', A, B[:, 1]))
+    end
+end
+
+@testset "solves and factorisations" begin
+    # A diagonal matrix has derivatives off its diagonal.
+    @test agrees((A, b) -> sum(abs2, A \ b) + sum(inv(A)) + det(A), [2.0 0; 0 3], sample(2))
+    @test agrees((A, b) -> sum(abs2, A \ b) + sum(abs2, A' \ b[1:2]), sample(4, 2), sample(4))
+    @test agrees((A, B) -> logabsdet(A)[1] + sum(abs2, lu(A) \ B) + sum(abs2, LowerTriangular(A) \ B), sample(3, 3) + 3I, sample(3, 2))
+    @test agrees(sample(3, 3), sample(3)) do A, y
+        factor = cholesky(A * A' + I)
+        dot(y, factor \ y) + logdet(factor) + sum(abs2, factor.L \ y)
+    end
+    @test agrees(A -> (E = eigen(Symmetric(A)); sum(E.values .* (1:3)) + E.vectors[1, 1]^2), sample(3, 3))
+end
+
+@testset "sparse matrices" begin
+    S = sparse([1, 2, 3, 1], [1, 3, 2, 3], sample(4))
+    @test agrees((S, X, v) -> sum(abs2, S * v) + sum(abs2, X * S) + sum(abs2, S' * X') + v' * S * v + S[1, 3]^2, S, sample(2, 3), sample(3))
+end
