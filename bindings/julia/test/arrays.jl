@@ -28,6 +28,15 @@ end
     @test agrees(A -> sum(abs2, cat(A, 2A; dims=3)) + sum(abs2, copy(A')) + sum(abs2, filter(>(0), A)), sample(2, 3))
 end
 
+@testset "copies and reinterpretations" begin
+    @test agrees(x -> (z = reinterpret(ComplexF64, x); z[1] *= z[2]; sum(reinterpret(Float64, z .^ 2))), sample(4))
+    @test agrees(sample(2)) do x
+        copies = deepcopy((a=x, b=[x], c=Ref(x[1])))
+        copies.a[1] *= copies.c[]
+        sum(abs2, copies.b[1]) + x[1]
+    end
+end
+
 @testset "vectors that change length" begin
     @test agrees(sample(5)) do x
         v = Float64[]

@@ -61,7 +61,7 @@ end
     @test gradient(Forward, rosenbrock, x)[1] ≈ want
     @test gradient(ForwardWithPrimal, rosenbrock, x; chunk=Val(2)).val ≈ rosenbrock(x)
     @test gradient!(Reverse, ones(11), rosenbrock, x)[1] ≈ want
-    @test gradient(Reverse, (a, n, b) -> n * a' * b, x, 2, x) == (4x, nothing, 4x)
+    @test gradient(Reverse, (a, n, b) -> n * a' * b, x, 2, x) == (2x, nothing, 2x)
     @test gradient(Reverse, p -> p.w[1] * p.b, (w=[2.0], b=3.0, name="p")) == ((w=[3.0], b=2.0, name="p"),)
     @test gradient(Forward, v -> sum(Any[v[1], v[2]^2, v[3], v[4]]), ones(4)) == ([1.0, 2.0, 1.0, 1.0],)
 

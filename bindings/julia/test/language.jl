@@ -37,6 +37,11 @@ struct Halving
 end
 Base.iterate(h::Halving, (x, k)=(h.start, 0)) = k == h.count ? nothing : (x, (x / 2, k + 1))
 
+struct Noise
+    width::Float64
+end
+Base.rand(rng::AbstractRNG, noise::Noise) = noise.width * randn(rng)
+
 @enum Phase solid liquid
 level::Float64 = 1.5
 scratch = zeros(2)
@@ -109,6 +114,7 @@ end
     end
     @test agrees(A -> sum(A[I] * I[1] for I in CartesianIndices(A)) + sum(v^2 for v in A if v > 0), sample(2, 3))
     @test agrees(x -> sum(a * b for (a, b) in Iterators.product(x, x)) + sum(Iterators.flatten((x, x))), sample(3))
+    @test agrees((x, n) -> (y = x; for _ in 1:last(5:n); y *= x; end; y), 0.7, Const(2))
     @test agrees(2.0) do x
         root = x
         while abs(root^2 - x) > 1e-14
@@ -146,6 +152,7 @@ end
     end
     @test agrees(x -> (rng = Xoshiro(1); sum(x .* randn(rng, 2)) * rand(rng)), sample(2))
     @test agrees(x -> x^2 * ccall(:abs, Cint, (Cint,), -3) + ccall(:erf, Float64, (Float64,), x), 0.7)
+    @test agrees(noise -> rand(Xoshiro(2), noise)^2, Noise(0.4))
     io = IOBuffer()
     @test gradient(Reverse, x -> (println(io, "at $x"); sum(abs2, x)), [1.0, 2.0]) == ([2.0, 4.0],)
     @test String(take!(io)) == "at [1.0, 2.0]\n"

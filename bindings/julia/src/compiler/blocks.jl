@@ -50,10 +50,23 @@ function operands_of(statement)::Vector{Any}
     return Any[statement]
 end
 
+"Whether the statement builds a part of a type such as `Vector{<:Real}`, which inference knows whole."
+function is_spare_type(f::Walk, k::Int)
+    statement = f.body.statements[k]
+    is_call(statement) && (!f.is_used[k] || f.body.types[k] isa Core.Const) || return false
+    callee = known_constant(f, statement.args[statement.head === :invoke ? 2 : 1])
+    g = callee === nothing ? nothing : callee.value
+    return f.body.types[k] !== Union{} && (g === Core.apply_type || g === Core._typevar || g === TypeVar || g === UnionAll)
+end
+
 "Notes which results are used, and which reach an index or a loop's bound by sums and products."
 function note_uses!(f::Walk)
+    for statement in f.body.statements, x in (statement isa PhiNode ? operands_of(statement) : NO_PARTS)
+        x isa SSAValue && (f.is_used[x.id] = true)
+    end
     for k in length(f.body.statements):-1:1
         statement = f.body.statements[k]
+        is_spare_type(f, k) && continue
         operands, first_index = operands_of(statement), typemax(Int)
         if isexpr(statement, :call) && (callee = known_constant(f, operands[1])) !== nothing
             g = callee.value
@@ -198,6 +211,7 @@ end
 function statement!(f::Walk, k::Int)
     e, x, T = f.emitter, f.body.statements[k], Inference.widen(f.body.types[k])
     e.statement = k
+    is_spare_type(f, k) && return
     if x isa UpsilonNode
         for (j, slot) in enumerate(f.body.statements)
             (isdefined(x, :val) && slot isa PhiCNode && has(operands_of(slot), SSAValue(k))) || continue

@@ -20,14 +20,22 @@ function pure!(e::Emitter, name::Symbol, operands::Vector{Value})
     name === :exact_add && return exact!(e, "add", a, b)
     name === :before && return value!(e, Bool, "lt ", text!(e, a), ", ", text!(e, something(b.limit, b)))
     name === :range_last && return greater!(e, add_constant!(e, a, -1), b)
-    name === :max && is_constant(a) && value_of(a) === 0 && b.is_natural && return b
+    name === :max && is_constant(a) && value_of(a) === 0 && b.is_natural && return without_limit(b)
     v = value!(e, Int, String(name), " ", texts!(e, operands))
     v.is_natural = name === :max ? a.is_natural || b.is_natural : a.is_natural && b.is_natural
     return v
 end
 
+"A limit holds only for a loop that starts where its range does."
+function without_limit(v::Value)
+    v.limit === nothing && return v
+    same = Value(v.repr, v.text, v.line)
+    same.is_natural = v.is_natural
+    return same
+end
+
 function greater!(e::Emitter, floor::Value, last::Value)
-    is_constant(floor) && value_of(floor) === 0 && last.is_natural && return last
+    is_constant(floor) && value_of(floor) === 0 && last.is_natural && return without_limit(last)
     v = value!(e, Int, "max ", floor.text, ", ", text!(e, last))
     v.limit, v.is_natural = last, floor.is_natural || last.is_natural
     return v

@@ -7,7 +7,7 @@ const READERS = (:print, :println, :printstyled, :show, :display, :string, :repr
                  :sleep, :yield, :threadid, :nthreads, :maxthreadid, :threadpoolsize, :threadpool,
                  :depwarn, :getpid, :dump, :format, :return_type, :catch_backtrace, :backtrace)
 const GENERATORS = (:rand, :randn)
-const JULIA_MODULES = (:Random, :Printf, :CoreLogging, :Logging, :Test)
+const JULIA_MODULES = (:Printf, :CoreLogging, :Logging, :Test)
 
 "Inference computes with these, so it must see the calls that take them."
 const Reflective = Union{Module,TypeVar,Core.SimpleVector,Core.TypeName,Core.TypeofVararg}
@@ -107,7 +107,12 @@ end
 function is_for_julia(types::Vector{Any})
     F = types[callee_position(types)]
     name, m = origin(F)
-    (name in READERS || name in GENERATORS || nameof(m) in JULIA_MODULES) && is_library(m) && return true
+    if (name in GENERATORS || nameof(m) === :Random) && is_library(m)
+        # A sampler of the user's own may have derivatives by its parameters.
+        sampler = find(signature_of(types))
+        return sampler === nothing || is_library((sampler.def::Method).module)
+    end
+    (name in READERS || nameof(m) in JULIA_MODULES) && is_library(m) && return true
     if is_one_type(F)
         made = Base.unwrap_unionall(F.parameters[1])
         is_opaque(made) && !(made <: Reflective) && return true

@@ -27,7 +27,9 @@ end
 function rewrite_loop!(code::Vector{Any}, start::Int)
     slot, source = code[start].args[1]::SlotNumber, code[start].args[2].args[2]
     branch = loop_test(code, start, slot)
-    (branch != 0 && code[branch+1] === slot) || return
+    branch == 0 && return
+    item = findnext(x -> !(x isa Core.NewvarNode), code, branch + 1)::Int
+    code[item] === slot || return
     # `@simd` wraps its loop in one that inference knows to run once.
     source isa SSAValue && mentions(code, code[source.id], :simd_outer_range) && return
     latch = findnext(x -> iterates(code, x, 2) && x.args[1] === slot, code, branch)
@@ -41,7 +43,7 @@ function rewrite_loop!(code::Vector{Any}, start::Int)
     code[start] = Expr(:call, Prelude.loop_plan, source)
     code[start+1] = Expr(:(=), slot, Expr(:call, Prelude.loop_start, plan))
     code[branch-1] = Expr(:call, Prelude.loop_more, plan, slot)
-    code[branch+1] = Expr(:call, Prelude.loop_item, plan, slot)
+    code[item] = Expr(:call, Prelude.loop_item, plan, slot)
     code[latch] = Expr(:(=), slot, Expr(:call, Prelude.loop_next, plan, code[latch].args[2].args[3]))
     code[latch+1:again] .= nothing
     code[again+1] = GotoNode(branch - 1)

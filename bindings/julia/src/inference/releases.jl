@@ -26,7 +26,8 @@
     const HANDLERS_LEAVE = false
 
     function frames(body::Body, k::Int)
-        lines = Base.IRShow.buildLineInfoNode(body.ir.debuginfo, nothing, k)
+        lines = Base.IRShow.LineInfoNode[]
+        Base.IRShow.append_scopes!(lines, k, body.ir.debuginfo, nothing)
         return Frame[Frame(name_of(at.method), at.file, at.line) for at in Iterators.reverse(lines)]
     end
 

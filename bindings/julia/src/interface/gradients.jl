@@ -10,16 +10,6 @@ function gradient_mark(x)
     return ismutable(x) ? Duplicated(x, make_zero(x)) : MixedDuplicated(x, Ref(make_zero(x)))
 end
 
-# Arguments that share memory need shadows that do.
-function gradient_marks(xs::Tuple)
-    count(x -> !(x isa Union{Annotation,Number}), xs) > 1 || return map(gradient_mark, xs)
-    zeros = make_zero(map(x -> x isa Annotation ? nothing : x, xs))
-    return map(xs, zeros) do x, dx
-        x isa Union{Annotation,Number,Leaf,Array{<:Leaf},Nothing} ? gradient_mark(x) :
-        ismutable(x) ? Duplicated(x, dx) : MixedDuplicated(x, Ref(dx))
-    end
-end
-
 gradient_in(::Const, _) = nothing
 gradient_in(::Active, derivative) = derivative
 gradient_in(mark::Duplicated, _) = mark.dval === mark.val ? nothing : mark.dval
@@ -34,7 +24,7 @@ result is `(derivs, val)`.
 """
 function gradient(mode::ReverseMode, f::F, x, rest::Vararg{Any,N}) where {F,N}
     xs = (x, rest...)
-    marks = gradient_marks(xs)
+    marks = map(gradient_mark, xs)
     is_disposable = !any(x -> x isa Annotation && !(x isa Const), (f, xs...))
     result = derive(mode, Active, (annotated(f), marks...), is_disposable ? Val(:gradient) : Val(:reverse))
     derivatives = f isa Active ? Base.tail(result[1]) : result[1]

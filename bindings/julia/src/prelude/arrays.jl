@@ -50,10 +50,11 @@ end
 end
 
 # The array is left out of the error: it would keep the check from being a cheap one.
+const AN_ARRAY = Indexed("an array")
 plain_indices(I::Tuple{Vararg{Union{Int,UnitRange{Int},CartesianIndex}}}) = I
 plain_indices(I::Integer) = I
 plain_indices(_) = ()
-@overlay @inline Base.throw_boundserror(_, I) = throw(BoundsError(Indexed("an array"), plain_indices(I)))
+@overlay @inline Base.throw_boundserror(_, I) = throw(BoundsError(AN_ARRAY, plain_indices(I)))
 
 @overlay function Base.reshape(A::Array{T,M}, dims::NTuple{N,Int}) where {T,M,N}
     count = prod(dims)
@@ -139,3 +140,21 @@ is_among(a, others::Tuple) = same_memory(a, others[1]) | is_among(a, Base.tail(o
 @overlay Base._isdisjoint(as::Tuple{Any,Vararg}, bs::Tuple) =
     !is_among(as[1], bs) & Base._isdisjoint(Base.tail(as), bs)
 @overlay Base._parentsmatch(A::Array, B::Array) = same_memory(A, B) && size(A) == size(B)
+
+# Base reinterprets through raw bytes, which have no derivative.
+const Reinterpreted{T,S} = Base.ReinterpretArray{T,<:Any,S,<:AbstractArray{S},false}
+
+@overlay Base._getindex_ra(A::Reinterpreted{Complex{T},T}, i::Int, rest) where {T<:Float} =
+    Complex(parent(A)[2i-1, rest...], parent(A)[2i, rest...])
+@overlay Base._getindex_ra(A::Reinterpreted{T,Complex{T}}, i::Int, rest) where {T<:Float} =
+    (z = parent(A)[(i+1)>>1, rest...]; isodd(i) ? real(z) : imag(z))
+
+@overlay function Base._setindex_ra!(A::Reinterpreted{Complex{T},T}, z, i::Int, rest) where {T<:Float}
+    parent(A)[2i-1, rest...], parent(A)[2i, rest...] = reim(z)
+    return A
+end
+@overlay function Base._setindex_ra!(A::Reinterpreted{T,Complex{T}}, x, i::Int, rest) where {T<:Float}
+    z = parent(A)[(i+1)>>1, rest...]
+    parent(A)[(i+1)>>1, rest...] = isodd(i) ? Complex(T(x), imag(z)) : Complex(real(z), T(x))
+    return A
+end

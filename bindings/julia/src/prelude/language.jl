@@ -20,7 +20,7 @@ end
 
 "What a `catch` gets for a failure of the IR's own, by its code in adjoin.h."
 function exception_for(code::Int)
-    code == 1 && return BoundsError(Indexed("an array"), ())
+    code == 1 && return BoundsError(AN_ARRAY, ())
     (code == 2 || code == 3) && return DivideError()
     code == 4 && return DimensionMismatch("the sizes of arrays do not match")
     return UndefRefError()
@@ -54,3 +54,34 @@ end
     return Expr(:new, :T, (:(fields[$k]) for k in 1:N)...)
 end
 construct_from(::Type{T}, fields::Tuple) where {T} = construct(T, fields...)
+
+@overlay Base.deepcopy(x) = isbits(x) ? x : x isa Array && isbitstype(eltype(x)) ? copy(x) : copied(x, Any[])
+
+"`made` holds each mutable value that has been met, and then its copy."
+function copied(x::T, made::Vector{Any}) where {T}
+    (isbitstype(T) || x isa Union{Symbol,String,Type,Module,Task}) && return x
+    x isa Union{AbstractDict,AbstractSet,IO,Base.AbstractLock,BigInt,BigFloat} && ismutable(x) &&
+        return @op in_julia(deepcopy, x)::T
+    for k in 1:2:(ismutable(x) ? length(made) : 0)
+        original = made[k]
+        original isa T && original === x && return made[k+1]::T
+    end
+    x isa Array || return with_copied_fields(x, made)
+    array = copy(x)
+    push!(push!(made, x), array)
+    for k in 1:(isbitstype(eltype(x)) ? 0 : length(x))
+        isassigned(x, k) && (array[k] = copied(x[k], made))
+    end
+    return array
+end
+
+@generated function with_copied_fields(x::T, made::Vector{Any}) where {T}
+    field(k) = :(copied(getfield(x, $k), made)::fieldtype(T, $k))
+    ismutabletype(T) || return Expr(:new, :T, map(field, 1:fieldcount(T))...)
+    # A field that can be set gets its copy afterwards, since that may lead back here.
+    first(k) = isconst(T, k) ? field(k) : :(getfield(x, $k))
+    order(k) = QuoteNode(Base.isfieldatomic(T, k) ? :monotonic : :not_atomic)
+    later = (:(setfield!(y, $k, $(field(k)), $(order(k)))) for k in 1:fieldcount(T) if !isconst(T, k))
+    return Expr(:block, :(y = $(Expr(:new, :T, map(first, 1:fieldcount(T))...))), :(push!(push!(made, x), y)),
+                later..., :y)
+end

@@ -92,9 +92,14 @@ end
 @overlay function Base.copy(bc::Broadcasted{DefaultArrayStyle{N}}) where {N}
     N == 0 && return bc[CartesianIndex()]
     T = Broadcast.combine_eltypes(bc.f, bc.args)
-    isconcretetype(T) || return @invoke copy(bc::Broadcasted)
     ready = array_count(bc) == 1 ? unstretched(bc) : Broadcast.preprocess(nothing, bc)
-    return fill_by_broadcast!(similar(bc, T), ready)
+    (isconcretetype(T) || length(bc) == 0) && return fill_by_broadcast!(similar(bc, T), ready)
+    items = fill_by_broadcast!(similar(Array{Any}, axes(bc)), ready)
+    S = typeof(items[1])
+    for x in items
+        S = Base.promote_typejoin(S, typeof(x))
+    end
+    return copyto!(similar(bc, S), items)
 end
 
 @overlay function Base.copyto!(to::Union{Array,SubArray,BitArray,Base.ReshapedArray},

@@ -8,13 +8,10 @@ is_precompiling() = ccall(:jl_generating_output, Cint, ()) == 1
 
 "The package that is being precompiled, unless it is Adjoin."
 function package_in_making()
-    path = Base.JLOptions().outputji
-    path == C_NULL && return nothing
-    name = Symbol(basename(dirname(unsafe_string(path))))
-    name === nameof(Adjoin) && return nothing
+    # The high half of a build's id is the checksum of its file, which this one does not have yet.
     modules = Base.loaded_modules_array()
-    k = findlast(m -> nameof(m) === name, modules)
-    return k === nothing ? nothing : modules[k]
+    k = findlast(m -> Base.module_build_id(m) >> 64 == typemax(UInt64), modules)
+    return k === nothing || modules[k] in (Adjoin, Main) || Base.in_sysimage(Base.PkgId(modules[k])) ? nothing : modules[k]
 end
 
 kept_by(m::Module) = Base.invokelatest(isdefined, m, KEPT)::Bool ?

@@ -95,9 +95,9 @@ function reset!()
     foreach(finalize, values(THUNKS))
     SESSION.handle == NULL || @c session_release(SESSION.handle::Address)::Cvoid
     SESSION.handle, SESSION.create_thunk, SESSION.call_thunk = NULL, C_NULL, C_NULL
-    foreach(empty!, (LAYOUTS, LAYOUTS_BY_NAME, LAYOUTS_BY_ADDRESS, THUNKS, SCANNED, Compiler.NAMED,
-                     Compiler.INTERNED, Compiler.TRACES, Compiler.TRACE_NUMBERS, Compiler.DIALECTS,
-                     Compiler.FOREIGN_CALLERS))
+    foreach(empty!, (LAYOUTS, LAYOUTS_BY_NAME, LAYOUTS_BY_ADDRESS, THUNKS, BATCHABLE, SCANNED,
+                     Compiler.NAMED, Compiler.INTERNED, Compiler.TRACES, Compiler.TRACE_NUMBERS,
+                     Compiler.DIALECTS, Compiler.FOREIGN_CALLERS))
     Compiler.CONTEXT[], WORLD[] = nothing, 0
     global library = ""
     return

@@ -32,16 +32,22 @@ end
 
 const THUNKS = IdDict{Any,Thunk}()
 const WORLD = Ref(UInt(0))
+const BATCHABLE = IdDict{Any,Bool}()
+
+# The core finds the code of whatever has not changed by its content.
+function forget_if_redefined!()
+    world = Base.get_world_counter()
+    WORLD[] == world && return
+    empty!(THUNKS)
+    empty!(BATCHABLE)
+    @c session_invalidate(session()::Address, NULL::Address)::Cvoid
+    WORLD[] = world
+    return
+end
 
 function thunk_for(request::DataType)::Thunk
     @lock Compiler.LOCK begin
-        world = Base.get_world_counter()
-        if WORLD[] != world
-            # The core finds the code of whatever has not changed by its content.
-            empty!(THUNKS)
-            @c session_invalidate(session()::Address, NULL::Address)::Cvoid
-            WORLD[] = world
-        end
+        forget_if_redefined!()
         known = get(THUNKS, request, nothing)
         return known !== nothing ? known : THUNKS[request] = at_home(make_thunk, request)::Thunk
     end
@@ -186,5 +192,10 @@ keep!(thunk::Thunk) = is_precompiling() && @lock Compiler.LOCK thunk.bundle = ke
 
 "Whether the core can run a batch of the forward derivative of this call."
 function can_batch(types::Vector{Any})
-    return (at_home(Compiler.entry_for, types, true, Compiler.SHADOWED)::Entry).can_batch
+    @lock Compiler.LOCK begin
+        forget_if_redefined!()
+        return get!(BATCHABLE, Tuple{types...}) do
+            (at_home(Compiler.entry_for, types, true, Compiler.SHADOWED)::Entry).can_batch
+        end
+    end
 end
