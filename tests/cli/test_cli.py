@@ -247,3 +247,36 @@ def test_the_manual_shows_real_output(command, printed, tmp_path):
     code = 1 if re.match(r".*:\d+:\d+: ", printed) else 0
     (tmp_path / "examples").symlink_to(ROOT / "examples")  # Some commands write a file.
     assert rounded(adjoin(*shlex.split(command), code=code, cwd=tmp_path)) == rounded(printed)
+
+
+def test_arrays_are_equal_where_their_elements_start_together():
+    text = """func @f(%x: f64[::1], %start: i64) -> bool, bool {
+      %part = slice #0 %x, %start, 1, 1
+      %fresh = alloc 2 : f64[::1]
+      %same = eq %x, %part
+      %other = ne %x, %fresh
+      return %same, %other
+    }"""
+    assert re.findall("true|false", adjoin("run", "-", "[1, 2]", "0", stdin=text)) == ["true"] * 2
+    assert re.findall("true|false", adjoin("run", "-", "[1, 2]", "1", stdin=text))[0] == "false"
+
+
+def test_a_shared_finally_raises_the_whole_error_that_its_handler_kept():
+    text = """func @f(%x: f64[::1], %i: i64) -> f64 {
+    ^entry:
+      jump ^body
+    ^body catch ^failed:
+      %v = load %x[%i]
+      jump ^cleanup(0, zero:any, 0, 0, 0, %v)
+    ^failed(%c: i64, %e: any, %s: i64, %p: i64, %q: i64, %r: i64):
+      jump ^cleanup(%c, %e, %s, %p, %q, 0.0)
+    ^cleanup(%code: i64, %value: any, %site: i64, %a: i64, %b: i64, %y: f64):
+      %is_done = eq %code, 0
+      branch %is_done, ^done, ^again
+    ^again:
+      raise %value, %code, %site, %a, %b, 0
+    ^done:
+      return %y
+    }"""
+    assert values("run", "-", "[1, 2]", "1", stdin=text) == {"result": 2.0}
+    assert "index 5 is out of bounds" in adjoin("run", "-", "[1, 2]", "5", stdin=text, code=1)
