@@ -60,9 +60,7 @@ class Image::Writer {
   }
 
   void write(std::span<const std::byte> value) {
-    std::size_t bytes = value.size();
-    for (const Piece& piece : image_.pieces_) bytes += packed_size(*piece.record, piece.axes);
-    image_.data_ = image_.pool_.take(std::max<std::size_t>(bytes, 1));
+    image_.data_ = image_.pool_.take(std::max<std::size_t>(image_.data_size(), 1));
     std::byte* to = image_.data_.start;
     std::ranges::copy(value, to);
     for (const Slot& slot : image_.slots_) encode(slot, to + slot.offset);
@@ -189,16 +187,38 @@ class Image::Writer {
   std::map<std::intptr_t, std::pair<std::size_t, std::intptr_t>> blocks_;  // as `add_node` gives
 };
 
+Image::Image(std::size_t value_size, std::span<const Slot> primals, std::span<const Slot> shadows,
+             Pool& pool)
+    : pool_(pool), value_size_(value_size), slots_(primals.begin(), primals.end()) {
+  slots_.insert(slots_.end(), shadows.begin(), shadows.end());
+}
+
 Image::Image(std::span<const std::byte> value, std::span<const Slot> primals,
              std::span<const Slot> shadows, const Collector* collector, Pool& pool)
-    : pool_(pool), value_size_(value.size()), slots_(primals.begin(), primals.end()) {
-  slots_.insert(slots_.end(), shadows.begin(), shadows.end());
+    : Image(value.size(), primals, shadows, pool) {
   const Graph of_primals(primals, value.data(), collector);
   const Graph of_shadows(shadows, value.data(), collector);
   Writer(*this, of_primals, of_shadows).write(value);
 }
 
-Image::~Image() { pool_.give(data_); }
+Image::~Image() {
+  if (data_.start != nullptr) pool_.give(data_);
+}
+
+std::int64_t Image::measure(std::span<const std::byte> value, std::span<const Slot> primals,
+                            std::span<const Slot> shadows, const Collector* collector, Pool& pool) {
+  Image outline(value.size(), primals, shadows, pool);
+  const Graph of_primals(primals, value.data(), collector);
+  const Graph of_shadows(shadows, value.data(), collector);
+  const Writer writer(outline, of_primals, of_shadows);
+  return outline.bytes() + static_cast<std::int64_t>(outline.data_size());
+}
+
+std::size_t Image::data_size() const {
+  std::size_t bytes = value_size_;
+  for (const Piece& piece : pieces_) bytes += packed_size(*piece.record, piece.axes);
+  return bytes;
+}
 
 std::byte* Image::elements_of(std::size_t node) const {
   const TypeInfo& type = *nodes_[node].type;

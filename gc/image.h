@@ -26,6 +26,11 @@ class Image {
   Image& operator=(const Image&) = delete;
   ~Image();
 
+  // The `bytes` of such an image, but for rounding. It copies nothing.
+  static std::int64_t measure(std::span<const std::byte> value, std::span<const Slot> primals,
+                              std::span<const Slot> shadows, const Collector* collector,
+                              Pool& pool);
+
   // Allocates a working copy, and only then overwrites `value`. Its references in other slots are
   // stale. One thread at a time may do this. Throws Failure.
   void restore(std::byte* value, Collector* collector, void* host);
@@ -54,6 +59,10 @@ class Image {
     bool has_floats = false;
   };
 
+  Image(std::size_t value_size, std::span<const Slot> primals, std::span<const Slot> shadows,
+        Pool& pool);
+
+  [[nodiscard]] std::size_t data_size() const;
   [[nodiscard]] std::byte* elements_of(std::size_t node) const;
   void* decode(const Slot& slot, const std::byte* from, std::byte* to) const;
   const std::byte* restore(const Piece& piece, const std::byte* from, const Collector& collector,

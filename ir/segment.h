@@ -20,9 +20,11 @@ namespace adjoin::ir {
 
 // Op::activities of the forward call has one of these for each result.
 namespace role {
-// Of the limit: whether an iteration's tape is small and of a fixed size.
+// Of the limit: whether an iteration's tape is small and of a fixed size, or it may skip most of
+// its work.
 inline constexpr char short_steps = 'n';
 inline constexpr char long_steps = 'N';
+inline constexpr char uneven_steps = 'U';
 inline constexpr char value = 'v';
 inline constexpr char state = 's';         // reaches memory that a checkpoint must copy
 inline constexpr char state_shadow = 'S';  // the shadow of such memory

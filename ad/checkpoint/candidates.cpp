@@ -41,6 +41,34 @@ bool grows_tape(const Op& loop, const std::unordered_set<const Op*>& older) {
   return records && !takes_back;
 }
 
+// A loop's index, arithmetic on it, a view that moves with it, or the index of a loop whose bounds
+// do.
+class Moving {
+ public:
+  explicit Moving(const Op& loop) : values_{loop.index()} {
+    walk(loop.body(), [&](const Op& op) {
+      const bool follows = op.is(Opcode::add) || op.is(Opcode::sub) || op.is(Opcode::mul) ||
+                           op.is(Opcode::div) || op.is(Opcode::floordiv) || op.is(Opcode::shr) ||
+                           op.is(Opcode::wrap) || op.is(Opcode::pick) || op.is(Opcode::slice);
+      if (follows && has_any(op.operands)) values_.insert(op.result());
+      if (op.is(Opcode::for_) && (values_.contains(op.low()) || values_.contains(op.high()))) {
+        values_.insert(op.index());
+      }
+    });
+  }
+
+  [[nodiscard]] bool moves(const Op& access) const {
+    return values_.contains(access.operands.front()) || has_any(access.indices());
+  }
+
+ private:
+  [[nodiscard]] bool has_any(const auto& values) const {
+    return std::ranges::any_of(values, [&](const Value* value) { return values_.contains(value); });
+  }
+
+  std::unordered_set<const Value*> values_;
+};
+
 }  // namespace
 
 Loops find_taping_loops(const Module& module, const Request& request, const Differentiate& trial) {
@@ -69,24 +97,15 @@ bool can_outrun_its_data(const Op& loop) {
       loop.high()->integer <= __int128{loop.low()->integer} + few_iterations) {
     return false;
   }
-  // Arithmetic on the index, a view that moves with it, or the index of a loop whose bounds do.
-  std::unordered_set<const Value*> moving{loop.index()};
-  const auto moves = [&](const Value* value) { return moving.contains(value); };
-  walk(loop.body(), [&](const Op& op) {
-    const bool follows = op.is(Opcode::add) || op.is(Opcode::sub) || op.is(Opcode::mul) ||
-                         op.is(Opcode::div) || op.is(Opcode::floordiv) || op.is(Opcode::shr) ||
-                         op.is(Opcode::wrap) || op.is(Opcode::pick) || op.is(Opcode::slice);
-    if (follows && std::ranges::any_of(op.operands, moves)) moving.insert(op.result());
-    if (op.is(Opcode::for_) && (moves(op.low()) || moves(op.high()))) moving.insert(op.index());
-  });
-  // Most of the tape comes from the innermost loops.
+  // Most of the tape comes from the innermost loops. An element that stays the same in one, such as
+  // a time step's forcing, does not bound it.
+  const Moving outer(loop);
   bool walks_data = false;
   const auto look_in = [&](const Op& inner) {
     if (!is_loop(inner.code) || has_loop(inner.body())) return;
-    walk(inner.body(), [&](const Op& op) {
-      walks_data |=
-          is_access(op) && (moves(op.operands.front()) || std::ranges::any_of(op.indices(), moves));
-    });
+    const Moving own(inner.is(Opcode::for_) ? inner : loop);
+    walk(inner.body(),
+         [&](const Op& op) { walks_data |= is_access(op) && outer.moves(op) && own.moves(op); });
   };
   look_in(loop);
   walk(loop.body(), look_in);

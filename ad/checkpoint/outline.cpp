@@ -78,12 +78,20 @@ class Choice {
   bool has_budget_;
 };
 
-bool has_short_steps(const Op& loop) {
+bool is_short(const Region& region) {
   bool calls = false;
-  walk(loop.body(), [&](const Op& op) {
+  walk(region, [&](const Op& op) {
     calls |= has_callee(op.code) || op.is(Opcode::kernel) || op.effect() == Effect::allocates;
   });
-  return !calls && !has_loop(loop.body());
+  return !calls && !has_loop(region);
+}
+
+char kind_of_steps(const Op& loop) {
+  if (is_short(loop.body())) return role::short_steps;
+  const bool may_skip = std::ranges::any_of(loop.body().ops, [](const Op* op) {
+    return !is_loop(op->code) && !std::ranges::all_of(op->regions, is_short);
+  });
+  return may_skip ? role::uneven_steps : role::long_steps;
 }
 
 // Of a `for` whose bounds are the segment's parameters. Gives how many are left, and the new
@@ -155,7 +163,7 @@ void outline(Module& module, Op& loop, Builder& b) {
   extend(yields, results);
   yields.insert(yields.end(), parameters.begin() + own, parameters.end());
   call->activities.assign(yields.size(), role::value);
-  call->activities.front() = has_short_steps(loop) ? role::short_steps : role::long_steps;
+  call->activities.front() = kind_of_steps(loop);
 }
 
 // Flags the calls that a replay must not repeat, and the checkpointed calls that can reach one.
@@ -185,6 +193,22 @@ void flag_recorded_calls(Module& module) {
   }
 }
 
+// The order of sums into shared memory, and so their rounding, differs from run to run.
+void flag_shared_sums(Module& module) {
+  const FunctionSet summing = that_reach(module, [](const Op& op) {
+    return op.is(Opcode::atomic_add) || (op.is(Opcode::accumulate) && op.has(Flag::shared));
+  });
+  FunctionSet segments;
+  for (const std::string& name : find_segments(module)) segments.insert(module.find(name));
+  for (const Function* fn : with_callees(module, std::move(segments))) {
+    walk(fn->body, [&](Op& op) {
+      if (op.is(Opcode::parallel) && summing.contains(module.find(op.symbol))) {
+        op.flags.add(Flag::shared);
+      }
+    });
+  }
+}
+
 }  // namespace
 
 void outline_checkpoints(Module& module, const Request& request, const EntryActivity& leaves,
@@ -208,6 +232,7 @@ void outline_checkpoints(Module& module, const Request& request, const EntryActi
     });
   }
   flag_recorded_calls(module);
+  flag_shared_sums(module);
 }
 
 }  // namespace adjoin::ad

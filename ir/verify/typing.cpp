@@ -638,7 +638,7 @@ Flags allowed_flags(const Op& op) {
     case lock: case trylock: case unlock:
       return op.has(Flag::host) ? Flag::host : flags_of({Flag::wrap, Flag::unchecked});
     case spawn: case wait: return flags_of({Flag::augmented, Flag::reverse});
-    case parallel: return flags_of({Flag::augmented, Flag::reverse, Flag::ordered});
+    case parallel: return flags_of({Flag::augmented, Flag::reverse, Flag::ordered, Flag::shared});
     case if_: return Flag::linear;
     case cut: return Flag::reverse;
     case safepoint: return Flag::shared;

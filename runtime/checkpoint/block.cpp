@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <string>
 
+#include "gc/memory.h"
+#include "gc/view.h"
 #include "ir/segment.h"
 #include "runtime/checkpoint/journal.h"
 
@@ -52,9 +55,28 @@ void Segment::give(const std::byte* frame, std::byte* to) const {
   std::memmove(to + results_at_, frame + state_at, state_size_);
 }
 
-std::int64_t Segment::stride(const Call& call, Block first) const {
-  const bool is_short = site.info->text.front() == ir::role::short_steps;
-  std::int64_t most = is_short ? most_short_steps : most_long_steps;
+// Of the arrays in the frame that are state.
+std::int64_t Segment::array_bytes(const std::byte* frame) const {
+  std::int64_t bytes = 0;
+  auto slot = site.frame.references.begin();
+  for (std::size_t k = 1; const char role : site.info->text) {
+    if (!site.info->frame.members()[k++].is_reference()) continue;
+    if (role == ir::role::state && slot->is_array()) {
+      const gc::View view = gc::View::of_array(*slot->type, frame + slot->offset);
+      bytes += gc::dense_bytes(*slot->type, view.shape());
+    }
+    ++slot;
+  }
+  return bytes;
+}
+
+std::int64_t Segment::stride(const Call& call, const std::byte* frame, Block first) const {
+  const char steps = site.info->text.front();
+  std::int64_t most = steps == ir::role::short_steps ? most_short_steps : most_long_steps;
+  // The first may have skipped the work, and then the state is the best guide to it.
+  if (steps == ir::role::uneven_steps) {
+    most = std::clamp<std::int64_t>(part_of_budget(call, 64) / (array_bytes(frame) + 1), 1, most);
+  }
   if (first.left > 0) most = std::min<std::int64_t>(most, std::llround(std::sqrt(first.left)));
   const std::int64_t bytes = std::min(block_bytes, part_of_budget(call, 64));
   return std::clamp<std::int64_t>(bytes / first.bytes, 1, most);
@@ -76,18 +98,28 @@ std::int64_t part_of_budget(const Call& call, std::int64_t parts) {
   return (budget != nullptr ? budget->limit : gc::max_bytes) / parts;
 }
 
-void over_budget(const Call& call, std::int64_t short_by, std::int64_t state, std::int64_t step) {
+void over_budget(const Call& call, std::int64_t short_by, std::int64_t state, std::int64_t step,
+                 bool state_grows) {
   if (!call.recording->meter.budget) return;
   for (const Stretch* stretch = call.stretch; stretch != nullptr; stretch = stretch->outer) {
     if (stretch->replays) return;
   }
   const std::int64_t limit = call.recording->meter.budget->limit;
-  throw gc::Failure(ADJOIN_OUT_OF_MEMORY,
-                    "the tape budget of " + gc::bytes_text(limit) +
-                        " is too small for this loop, which needs " +
-                        gc::bytes_text(limit + short_by) + ": one copy of its state takes " +
-                        gc::bytes_text(state) + ", and one step records " + gc::bytes_text(step) +
-                        ". Raise tape_budget to that, or for speed to many times more");
+  // Other loops share the budget, and what they will yet take is not known.
+  if (call.recording->meter.budget->loops_running > 1 || call.rounds_running > 0) {
+    short_by = std::max(short_by, limit / 2);
+  }
+  std::string advice = ". Raise tape_budget to that, or for speed to many times more";
+  if (state_grows) {
+    advice += ". Its state grows as it runs: if it keeps past states, keep only what you need";
+  } else if (step / 64 > state && state > 0) {
+    advice += ". If a step holds a long loop, mark that as checkpointed";
+  }
+  throw gc::Failure(
+      ADJOIN_OUT_OF_MEMORY,
+      "the tape budget of " + gc::bytes_text(limit) + " is too small for this loop, which needs " +
+          gc::bytes_text(limit + short_by) + ": one copy of its state takes " +
+          gc::bytes_text(state) + ", and one step records " + gc::bytes_text(step) + advice);
 }
 
 }  // namespace adjoin::runtime::checkpoint

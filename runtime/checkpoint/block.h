@@ -30,12 +30,14 @@ class Segment {
 
   // How many iterations make a block. The first block has one, and these are its figures. It does
   // not depend on the room that is left, so a replay of an outer loop cuts this one up as before.
-  [[nodiscard]] std::int64_t stride(const Call& call, Block first) const;
+  [[nodiscard]] std::int64_t stride(const Call& call, const std::byte* frame, Block first) const;
   [[nodiscard]] bool is_automatic() const { return site.info->flags.has(ir::Flag::automatic); }
 
   const jit::Site& site;
 
  private:
+  [[nodiscard]] std::int64_t array_bytes(const std::byte* frame) const;
+
   jit::Run run_;
   std::size_t results_at_;
   std::size_t state_size_;
@@ -54,6 +56,7 @@ inline std::int64_t guess_length(std::int64_t blocks) { return (blocks + 1000) *
 
 // Throws the error for a budget that is `short_by` too small, or a little less. A replay is let
 // through, since its first run was.
-void over_budget(const Call& call, std::int64_t short_by, std::int64_t state, std::int64_t step);
+void over_budget(const Call& call, std::int64_t short_by, std::int64_t state, std::int64_t step,
+                 bool state_grows = false);
 
 }  // namespace adjoin::runtime::checkpoint

@@ -67,7 +67,7 @@ class ForwardLoop {
     for (;;) {
       const Segment::Block block = segment_.advance(call_, frame_, tape_, stride);
       const std::int64_t step = std::max<std::int64_t>(block.bytes / stride, 1);
-      if (++note_.taped_blocks == 1) stride = segment_.stride(call_, block);
+      if (++note_.taped_blocks == 1) stride = segment_.stride(call_, frame_, block);
       const bool is_typical = note_.taped_blocks > 1 || stride == 1;
       std::int64_t room = make_room(call_, 0);
       const std::int64_t rest =

@@ -77,6 +77,7 @@ void Plan::save(const Call& call, std::int64_t block) {
   checkpoints_.push_back({block, state_.save(call), journal_.position});
   const std::int64_t bytes = checkpoints_.back().image->bytes();
   checkpoint_bytes_ += bytes;
+  if (block == 0) state_gauge_.add(0, bytes);
   costs_.state = std::max(costs_.state, bytes);
   if (calls_out_ && block > 0 && block == blocks_) digests_[block] = state_.digest(call);
   if (block > 0) charge();  // The first is charged only if the plan is run.
@@ -101,11 +102,23 @@ void Plan::discard_tape(Call& call) {
   charge();
 }
 
-// `blocks` is the length of the loop, as far as it is known.
+// Gives whether the size to expect of a checkpoint has changed. `blocks` is the length of the loop,
+// as far as it is known.
+bool Plan::learn_costs(const Call& call, Segment::Block last, std::int64_t blocks) {
+  tape_gauge_.add(last.bytes);
+  tape_gauge_.estimate(costs_);
+  if (last.left != 0 && !state_gauge_.is_due(blocks_)) return false;
+  state_gauge_.add(blocks_, state_.bytes(call));
+  const std::int64_t expected = state_gauge_.expected(blocks);
+  return std::exchange(costs_.state, expected) != expected;
+}
+
 void Plan::check_room(const Call& call, Segment::Block last, std::int64_t blocks) const {
   // No loop is long enough to need this many checkpoints.
   if (room_in(call) - last.bytes >= 16 * costs_.state) return;
-  const Costs costs{checkpoints_.front().image->bytes(), last.bytes};
+  // A loop inside this one takes less when there is less, so earlier blocks are no guide.
+  const std::int64_t usual = std::min(last.bytes, costs_.block);
+  const Costs costs{state_gauge_.largest(), usual, last.bytes - usual};
   const std::int64_t wanted = least_memory(blocks, costs) - checkpoint_bytes_;
   const std::int64_t room = make_room(call, wanted);
   if (room >= wanted) return;
@@ -113,25 +126,27 @@ void Plan::check_room(const Call& call, Segment::Block last, std::int64_t blocks
   const std::int64_t journal_rate = (journal_.bytes() + blocks_ - 1) / blocks_;
   // The journal is taken to grow as it has, for as long again if the end is not in sight.
   const std::int64_t to_come = last.left < 0 ? blocks_ : blocks - blocks_;
+  // So is the state.
+  const Costs at_end{state_gauge_.expected(blocks_ + to_come), costs.block, costs.burst};
   const std::int64_t needed =
-      least_memory(length, costs) - checkpoint_bytes_ +
+      least_memory(length, at_end) - checkpoint_bytes_ +
       (std::min(to_come, gc::max_bytes / std::max<std::int64_t>(journal_rate, 1)) * journal_rate);
   // With a larger budget, blocks are longer, and so is the start that is taped without a plan.
   const std::int64_t short_by = (needed - room) * (segment_.is_automatic() ? 12 : 9) / 8;
   over_budget(call, short_by, costs.state + state_.overwritten_bytes(),
-              (last.bytes + journal_rate) / iterations_in(blocks_ - 1));
+              (last.bytes + journal_rate) / iterations_in(blocks_ - 1), state_gauge_.is_growing());
 }
 
 // Half of the room is left for the code that follows the loop. The reverse sweep has it all.
-void Plan::save_by_count(const Call& call, std::int64_t blocks) {
+void Plan::save_by_count(const Call& call, std::int64_t blocks, bool has_news) {
   const auto gap_from = [&](std::int64_t start) {
     const Step step = next_step(blocks - start, spare(call, blocks), costs_);
     return step.saves ? step.advance : blocks;
   };
   // The first block is short, so it takes two to know the costs.
-  if (blocks_ <= 2) gap_ = gap_from(checkpoints_.back().block);
+  if (blocks_ <= 2 || has_news) gap_ = gap_from(checkpoints_.back().block);
   if (blocks_ - checkpoints_.back().block < gap_) return;
-  if (spare(call, blocks) >= costs_.state + costs_.block &&
+  if (spare(call, blocks) >= costs_.state + costs_.block + costs_.burst &&
       room_in(call) - costs_.state >= checkpoint_bytes_ + costs_.state) {
     save(call, blocks_);
   }
@@ -143,7 +158,8 @@ void Plan::save_by_count(const Call& call, std::int64_t blocks) {
 void Plan::save_by_doubling(const Call& call) {
   while (blocks_ % gap_ == 0) {
     const std::int64_t after = spare(call, blocks_) - costs_.state;
-    if (after >= std::max(checkpoint_bytes_, costs_.block)) return save(call, blocks_);
+    const std::int64_t leaf = costs_.block + costs_.burst;
+    if (after >= std::max(checkpoint_bytes_, leaf)) return save(call, blocks_);
     gap_ *= 2;
     for (std::size_t k = checkpoints_.size(); k-- > 1;) {
       if (checkpoints_[k].block % gap_ != 0) drop(k);
@@ -158,10 +174,10 @@ void Plan::run(Call& call, std::byte* frame) {
   for (;;) {
     const Segment::Block block = run_block(call, blocks_++, false);
     discard_tape(call);
-    if (stride_ == 0) stride_ = segment_.stride(call, block);
-    costs_.block = std::max(costs_.block, block.bytes);
+    if (stride_ == 0) stride_ = segment_.stride(call, state_.frame(), block);
     const bool is_typical = blocks_ > 1 || stride_ == first_;
     const std::int64_t blocks = blocks_ + (block.left > 0 ? ((block.left - 1) / stride_) + 1 : 0);
+    const bool has_news = learn_costs(call, block, blocks);
     check_room(call, block, blocks);
     // The journal, or the steps, have grown into their room.
     while (checkpoints_.size() > 1 && room_in(call) < block.bytes) drop(checkpoints_.size() - 1);
@@ -169,11 +185,11 @@ void Plan::run(Call& call, std::byte* frame) {
     if (block.left < 0) {
       save_by_doubling(call);
     } else if (is_typical) {
-      save_by_count(call, blocks);
+      save_by_count(call, blocks, has_news);
     }
   }
   tape_.reset();
-  call.launched_bytes += held() + costs_.block;
+  call.launched_bytes += held() + costs_.block + costs_.burst;
   if (calls_out_) digests_[blocks_] = state_.digest(call);
   on_exit_ = state_.adjoints(call);
   segment_.give(state_.frame(), frame);

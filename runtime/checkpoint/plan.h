@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "runtime/checkpoint/block.h"
+#include "runtime/checkpoint/gauge.h"
 #include "runtime/checkpoint/journal.h"
 #include "runtime/checkpoint/schedule.h"
 #include "runtime/checkpoint/state.h"
@@ -58,8 +59,9 @@ class Plan final : public gc::Attachment, public gc::Dispensable {
   void drop(std::size_t k);
   Segment::Block run_block(Call& call, std::int64_t block, bool replays);
   void discard_tape(Call& call);
+  bool learn_costs(const Call& call, Segment::Block last, std::int64_t blocks);
   void check_room(const Call& call, Segment::Block last, std::int64_t blocks) const;
-  void save_by_count(const Call& call, std::int64_t blocks);
+  void save_by_count(const Call& call, std::int64_t blocks, bool has_news);
   void save_by_doubling(const Call& call);
   void check_replay(const Call& call, std::int64_t block) const;
   std::int64_t replay_to_last_leaf(Call& call, std::int64_t end);
@@ -75,8 +77,10 @@ class Plan final : public gc::Attachment, public gc::Dispensable {
   std::shared_ptr<gc::Budget> budget_;  // null if there is none
   std::int64_t charged_ = 0;            // to that
   std::int64_t kept_before_ = 0;        // Call::kept_bytes, at the start
-  Costs costs_;                         // the greatest so far
-  std::int64_t first_;                  // the iterations in the first block
+  TapeGauge tape_gauge_;
+  StateGauge state_gauge_;
+  Costs costs_;         // as those expect them
+  std::int64_t first_;  // the iterations in the first block
   std::int64_t stride_;
   std::int64_t blocks_ = 0;
   std::int64_t gap_ = 1;  // from the last checkpoint to the next, in the first run

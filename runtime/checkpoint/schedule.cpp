@@ -37,6 +37,8 @@ std::int64_t first_run(std::int64_t leaves, std::int64_t checkpoints) {
 }  // namespace
 
 Step next_step(std::int64_t blocks, std::int64_t memory, Costs costs) {
+  // It is better to pass the mark in a rare leaf than to have no room for the others.
+  memory -= std::min(costs.burst, memory / 2);
   if (blocks <= std::max<std::int64_t>(memory / costs.block, 1)) return {};
   std::int64_t leaf = 1;
   std::int64_t spare = 0;
@@ -61,14 +63,14 @@ std::int64_t least_memory(std::int64_t blocks, Costs costs) {
     least = std::min(least, static_cast<double>(checkpoints * costs.state) +
                                 (leaf * static_cast<double>(costs.block)));
   }
-  return std::llround(least);
+  return std::llround(least) + costs.burst;
 }
 
 std::int64_t ample_memory(std::int64_t blocks, Costs costs) {
   const double tape = static_cast<double>(blocks) * static_cast<double>(costs.block);
   // A factor of 2 would do if the length were known in advance.
   const double memory = (2.4 * std::sqrt(tape * static_cast<double>(costs.state))) +
-                        (2 * static_cast<double>(costs.block));
+                        (2 * static_cast<double>(costs.block + costs.burst));
   return std::llround(std::min(memory, beyond_any_count));
 }
 

@@ -10,10 +10,11 @@
 
 namespace adjoin::runtime::checkpoint {
 
-// In bytes. Both are positive.
+// In bytes. The first two are positive.
 struct Costs {
   std::int64_t state = 1;
   std::int64_t block = 1;
+  std::int64_t burst = 0;  // what a leaf may take beyond `block` for each
 };
 
 struct Step {

@@ -81,6 +81,10 @@ std::unique_ptr<gc::Image> State::save(const Call& call) const {
                                      call.session.pool);
 }
 
+std::int64_t State::bytes(const Call& call) const {
+  return gc::Image::measure(value_, primals_, shadows_, call.collector_if_any(), call.session.pool);
+}
+
 void State::restore(Call& call, gc::Image& image) {
   forget();
   const bool allocates = !primals_.empty() || !shadows_.empty();

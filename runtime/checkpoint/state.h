@@ -32,6 +32,8 @@ class State {
 
   [[nodiscard]] std::byte* frame() { return value_.data(); }
   [[nodiscard]] std::unique_ptr<gc::Image> save(const Call& call) const;
+  // The size of what `save` would give.
+  [[nodiscard]] std::int64_t bytes(const Call& call) const;
   // Becomes a private copy of what was saved. May collect.
   void restore(Call& call, gc::Image& image);
   // Lets go of the memory that it refers to.

@@ -102,8 +102,11 @@ class Loop {
   void run_round(std::uint64_t round) {
     Team& team = *call_.team;
     Scheduler& scheduler = call_.session.scheduler;
+    // A replay that is compared with its first run must round its sums in the same way.
+    const bool must_repeat = call_.stretch != nullptr && call_.stretch->is_compared() &&
+                             (frame_.has(Flag::shared) || frame_.has(Flag::reverse));
     // A chunk might want a lock that the launcher holds.
-    const bool is_alone = (frame_.has(Flag::ordered) && !call_.locks.empty()) ||
+    const bool is_alone = must_repeat || (frame_.has(Flag::ordered) && !call_.locks.empty()) ||
                           (frame_.has(Flag::reverse) && team.log.is_serial);
     const std::uint64_t workers = std::min<std::uint64_t>(is_alone ? 1 : scheduler.threads(),
                                                           ((count_ - round - 1) / rounds_) + 1);

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import ctypes
+import functools
 import math
 import pickle
 import re
@@ -191,6 +192,39 @@ def history(u, steps):
     return states[-1][3] * states[steps // 2][2]
 
 
+def losses(u, steps):
+    seen = []
+    for _ in range(steps):
+        u = u + 0.01 * np.sin(u * u)
+        seen.append(u[0] * u[1])
+    return seen[-1] * seen[steps // 2]
+
+
+def rarely_dear(u, steps):
+    u, x = u.copy(), u[0]
+    for t in range(10 * steps):
+        x += 0.001 * math.sin(x * u[t % 7])
+        if t % 500 == 499:
+            for i in range(len(u)):
+                u[i] += 0.1 * math.sin(u[i - 1] * x)
+    return x * u[3]
+
+
+def force(u, forcing):
+    for t in range(len(forcing)):
+        for i in range(len(u)):
+            u[i] += 0.01 * math.sin(u[i] * forcing[t])
+
+
+def forced_in_a_batch(u, steps):
+    total, forcing = 0.0, np.linspace(0.0, 1.0, steps)
+    for k in range(3):
+        own = u * (1 + k)
+        force(own, forcing)
+        total += own @ own
+    return total
+
+
 def overlapping_views(u, steps):
     a = u.reshape(10, 10)
     b = a.T[::-1]
@@ -229,12 +263,64 @@ def with_handlers(u, steps):
     [
         *(swapped, in_place, whole_arrays, adaptive, marked_while, leaves_early, objects),
         *(one_after_another, nested, forcing_changed_later, with_matrix, in_parallel, over_items),
-        *(history, overlapping_views, with_handlers),
+        *(overlapping_views, with_handlers, losses, rarely_dear, forced_in_a_batch),
     ],
 )
 def test_the_least_budget_that_is_asked_for_and_any_larger_one_give_the_gradient(function):
     least = assert_right_in_little_room(function, rand(100), 300)
     assert least < 50_000
+
+
+def test_a_budget_must_hold_a_state_that_grows_and_the_error_foresees_its_size():
+    assert 300 * 800 < assert_right_in_little_room(history, rand(100), 300) < 4 * 300 * 800
+    with pytest.raises(MemoryError, match="Its state grows") as raised:
+        adjoin.grad(history, tape_budget=50_000)(rand(100), 3000)
+    assert needed(raised.value) > 3000 * 800
+
+
+def taped_bytes(function, *args, **options):
+    report = adjoin.explain(function, *args, **options)
+    return int(re.search(r"In all, ([\d,]+) bytes", report)[1].replace(",", ""))
+
+
+@pytest.mark.parametrize(
+    ("function", "steps", "budget"), [(history, 3000, 8e6), (losses, 50_000, 3e6)]
+)
+def test_a_state_that_grows_does_not_multiply_the_replays(function, steps, budget):
+    for_each_step = taped_bytes(function, rand(100), 1, tape_budget=budget)
+    assert taped_bytes(function, rand(100), steps, tape_budget=budget) < 10 * steps * for_each_step
+
+
+def test_a_first_step_that_skips_the_work_does_not_raise_the_budget_needed():
+    def delayed(u, steps):
+        for t in range(steps):
+            if t > 0:
+                u = u + 0.01 * np.sin(u * u)
+        return u @ u
+
+    u = rand(5000)
+    assert_close(
+        adjoin.grad(delayed, tape_budget=20 * u.nbytes)(u, 300), adjoin.grad(delayed)(u, 300)
+    )
+
+
+def test_a_mark_that_is_not_on_a_loop_is_named_in_the_error():
+    def on_function(x):
+        return checkpointed(advance)(x, 2)  # fails
+
+    def on_closure(x):
+        return checkpointed(lambda y: y * x)(x)  # fails
+
+    def on_count(x, steps):
+        for _ in range(checkpointed(steps)):
+            x = math.sin(x)
+        return x
+
+    for function in (on_function, on_closure):
+        call = functools.partial(adjoin.vjp, function, rand(3))
+        assert_fails_at(adjoin.UnsupportedError, function, call, "It marks a loop")
+    with pytest.raises(TypeError, match="checkpointed"):
+        adjoin.grad(on_count)(0.5, 3)
 
 
 def test_loops_in_tasks_share_a_budget():
@@ -360,6 +446,36 @@ def test_a_c_function_that_changes_an_array_is_called_once_for_each_step():
         return u[0] * u[1]
 
     assert_right_in_little_room(shake, rand(100), 300, np.array([1, 2, 3], np.uint16))
+
+
+def test_sums_into_shared_memory_are_repeated_exactly_in_a_loop_that_calls_out():
+    def deposit(u, steps):
+        draws = np.random.default_rng(3)
+        for _ in checkpointed(range(steps)):
+            cells = np.zeros(4)
+            for i in adjoin.prange(len(u)):
+                adjoin.atomic_add(cells, i % 4, math.sin(u[i] + i))
+            u = u + 1e-3 * (cells[1] * np.sin(u) + draws.normal())
+        return u @ u
+
+    u, direction = rand(50_000), rand(1, 50_000)[0]
+    slope = along(deposit, (u, 30), direction)
+    runs = [adjoin.value_and_grad(deposit)(u, 30) for _ in range(5)]
+    assert len({value for value, _ in runs}) == 1
+    assert runs[0][1] @ direction == pytest.approx(slope)
+
+
+def test_the_errors_of_an_inner_loop_soon_ask_for_enough():
+    def averaged(u, steps):
+        draws, x = np.random.default_rng(3), u[0]
+        for _ in checkpointed(range(steps)):
+            total = 0.0
+            for k in checkpointed(range(3000)):
+                total += math.tanh(total * 1e-3 + x * k * 1e-3)
+            x += 1e-4 * total * draws.normal()
+        return x * u[1]
+
+    assert_right_in_little_room(averaged, rand(2), 40)
 
 
 def test_a_custom_rule_is_replayed():

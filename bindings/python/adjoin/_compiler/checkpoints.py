@@ -3,13 +3,23 @@
 from adjoin._checkpoints import checkpointed
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.intrinsics import intrinsic
-from adjoin._compiler.kinds import Checkpointed
-from adjoin._compiler.types import Struct
+from adjoin._compiler.kinds import Checkpointed, Closure, Custom, Partial
+from adjoin._compiler.types import Function, Static, Struct
 from adjoin._compiler.values import Value
 
 
 @intrinsic(checkpointed)
 def _checkpointed(f: Frame, steps: Value, /) -> Value:
+    type_ = steps.type
+    if isinstance(type_, Function) or (
+        callable(type_.value)
+        if isinstance(type_, Static)
+        else isinstance(type_, Struct) and isinstance(type_.kind, Closure | Custom | Partial)
+    ):
+        f.refuse(
+            "`checkpointed` on a function",
+            "It marks a loop: write `for i in checkpointed(range(n))` around the calls.",
+        )
     return f.struct(Checkpointed(), [steps])
 
 

@@ -125,7 +125,7 @@ class ParallelRange:
 class Checkpointed:
     """What `checkpointed` gives. Its one member is what is looped over, or a loop's condition."""
 
-    cls: ClassVar[type] = object
+    cls: ClassVar[type] = type("checkpointed(...)", (), {})  # as errors name it
 
 
 @frozen

@@ -35,7 +35,7 @@ _NOTHING_SHARED: Final = SavedState(())
 class _Answer(NamedTuple):
     outcome: Outcome
     value: Any  # the result, with arrays in C order, or else the exception
-    written: list[NDArray[Any]]
+    written: tuple[NDArray[Any], ...]
 
 
 class Interpreter:
@@ -215,7 +215,10 @@ class _Question(Mirror):
                 "is given or names\nHave it return a new one, or give it an array."
             )
         type_, value = _typed([None] if site.is_discarded and not raises else box, 0, True)
-        return _Answer(Outcome(type_, tuple(written), raises), value, [*written.values()])
+        outcome = Outcome(type_, tuple(written), raises)
+        if outcome in site.outcomes:  # A long loop keeps many answers, which can share one.
+            outcome = site.outcomes[site.outcomes.index(outcome)]
+        return _Answer(outcome, value, tuple(written.values()))
 
 
 def _view(element: Scalar, descriptor: bytes) -> NDArray[Any]:
