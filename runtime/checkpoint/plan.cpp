@@ -207,13 +207,19 @@ std::int64_t Plan::replay_to_last_leaf(Call& call, std::int64_t end) {
   state_.restore(call, *checkpoints_.back().image);
   journal_.position = checkpoints_.back().position;
   std::int64_t at = checkpoints_.back().block;
+  // An outer loop may have left less room than the first run had. It is too late to fail, so this
+  // one takes what it needs to finish.
+  const auto choose_step = [&] {
+    const std::int64_t least = least_memory(end - at, costs_) - costs_.state;
+    return next_step(end - at, std::max(spare(call, blocks_), least), costs_);
+  };
   for (;;) {
-    const Step step = next_step(end - at, spare(call, blocks_), costs_);
+    const Step step = choose_step();
     for (const std::int64_t stop = at + step.advance; at < stop; ++at) {
       run_block(call, at, true);
       discard_tape(call);
     }
-    if (!step.saves || next_step(end - at, spare(call, blocks_), costs_).advance == 0) return at;
+    if (!step.saves || choose_step().advance == 0) return at;
     save(call, at);
   }
 }

@@ -291,6 +291,22 @@ def test_a_state_that_grows_does_not_multiply_the_replays(function, steps, budge
     assert taped_bytes(function, rand(100), steps, tape_budget=budget) < 10 * steps * for_each_step
 
 
+def test_an_inner_loop_is_not_starved_by_the_one_around_it():
+    def repeated(u, steps):
+        x = u[0]
+        for _ in range(20):
+            total = 0.0
+            for k in range(15 * steps):
+                total += math.exp(-x * k * 1e-3) * math.tanh(x + k * 1e-3)
+            x = x + 1e-4 * math.sin(total) * np.random.rand()
+        return x * u[1]
+
+    np.random.seed(0)
+    stored = taped_bytes(repeated, np.ones(30), 200)
+    for budget in range(1876, 2300, 88):
+        assert taped_bytes(repeated, np.ones(30), 200, tape_budget=budget) < 500 * stored
+
+
 def test_a_first_step_that_skips_the_work_does_not_raise_the_budget_needed():
     def delayed(u, steps):
         for t in range(steps):
