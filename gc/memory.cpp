@@ -106,7 +106,8 @@ Block Pool::take(std::size_t bytes) {
 
 // The kernel grants more than it has, and kills the process that then touches it.
 bool Pool::machine_has_room(std::size_t bytes) {
-  if (bytes < aligned_from || (unchecked_ += bytes) < between_checks) return true;
+  if (bytes < aligned_from) return true;
+  if (unchecked_.fetch_add(bytes) + bytes < between_checks) return true;
   if (std::cmp_less(available_memory(), bytes + between_checks)) return false;
   unchecked_ = 0;
   return true;
