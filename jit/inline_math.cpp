@@ -2,8 +2,8 @@
 // q = r + r^2 P(r). P is the Taylor series, economised by Chebyshev polynomials on that interval.
 #include "jit/inline_math.h"
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IRBuilder.h>
-#include <llvm/IR/InstIterator.h>
 
 #include <array>
 #include <cmath>
@@ -36,12 +36,13 @@ constexpr Format double_format{52,   1023, 0x1.62e42feep-1, 0x1.a39ef35793c76p-3
                                -746, 710,  double_series};
 constexpr Format float_format{23, 127, 0x1.62e4p-1, 0x1.7f7d1cp-20, -104, 89, float_series};
 constexpr double tanh_is_one = 20;
+constexpr std::size_t most_together = 2;  // more would not fit in sixteen registers
 
 class Writer {
  public:
-  explicit Writer(llvm::Instruction& call)
+  Writer(llvm::Instruction& call, llvm::Type* type)
       : builder_(&call),
-        type_(call.getType()),
+        type_(type),
         format_(type_->getScalarType()->isFloatTy() ? float_format : double_format) {}
 
   // 2^k is applied in two halves, so that the result overflows and underflows as it should.
@@ -106,20 +107,51 @@ class Writer {
   const Format& format_;
 };
 
+// "exp" or "tanh" for a call of that in vector form, and otherwise nothing.
+llvm::StringRef inline_name(const llvm::Instruction& instruction) {
+  const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+  const llvm::Function* callee = call != nullptr ? call->getCalledFunction() : nullptr;
+  if (callee == nullptr || !callee->getName().starts_with("_ZGV")) return {};
+  llvm::StringRef name = callee->getName().rsplit('_').second;
+  name.consume_back("f");
+  return name == "exp" || name == "tanh" ? name : llvm::StringRef();
+}
+
+// As one long vector, so that their chains of operations alternate and share their constants.
+void expand_together(llvm::SmallVectorImpl<llvm::Instruction*>& calls) {
+  if (calls.empty()) return;
+  llvm::IRBuilder<> builder(calls.back());
+  llvm::SmallVector<Value*> pieces;
+  for (const llvm::Instruction* call : calls) pieces.push_back(call->getOperand(0));
+  Value* x = pieces.size() == 1 ? pieces.front() : llvm::concatenateVectors(builder, pieces);
+  Writer writer(*calls.back(), x->getType());
+  Value* y = inline_name(*calls.back()) == "exp" ? writer.exp(x) : writer.tanh(x);
+  const unsigned lanes = llvm::cast<llvm::FixedVectorType>(pieces[0]->getType())->getNumElements();
+  for (unsigned k = 0; k < calls.size(); ++k) {
+    calls[k]->replaceAllUsesWith(
+        builder.CreateShuffleVector(y, llvm::createSequentialMask(k * lanes, lanes, 0)));
+  }
+  for (llvm::Instruction* call : calls) call->eraseFromParent();
+  calls.clear();
+}
+
 }  // namespace
 
 void inline_vector_math(llvm::Function& function) {
-  for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
-    auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
-    const llvm::Function* callee = call != nullptr ? call->getCalledFunction() : nullptr;
-    if (callee == nullptr || !callee->getName().starts_with("_ZGV")) continue;
-    llvm::StringRef name = callee->getName().rsplit('_').second;
-    name.consume_back("f");
-    if (name != "exp" && name != "tanh") continue;
-    Writer writer(*call);
-    Value* x = call->getArgOperand(0);
-    call->replaceAllUsesWith(name == "exp" ? writer.exp(x) : writer.tanh(x));
-    call->eraseFromParent();
+  for (llvm::BasicBlock& block : function) {
+    llvm::SmallVector<llvm::Instruction*> calls;
+    for (llvm::Instruction& instruction : llvm::make_early_inc_range(block)) {
+      const auto is_waiting = [&](Value* value) { return llvm::is_contained(calls, value); };
+      if (llvm::any_of(instruction.operand_values(), is_waiting)) expand_together(calls);
+      if (inline_name(instruction).empty()) continue;
+      const auto callee = [](llvm::Instruction* call) {
+        return llvm::cast<llvm::CallInst>(call)->getCalledFunction();
+      };
+      if (!calls.empty() && callee(calls.back()) != callee(&instruction)) expand_together(calls);
+      calls.push_back(&instruction);
+      if (calls.size() == most_together) expand_together(calls);
+    }
+    expand_together(calls);
   }
 }
 

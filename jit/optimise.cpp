@@ -31,7 +31,7 @@ constexpr llvm::StringLiteral pipeline =
     "instcombine<no-verify-fixpoint>,"
     "simplifycfg<no-keep-loops>,slp-vectorizer,vector-combine,early-cse,"
     "instcombine<no-verify-fixpoint>,loop-mssa(licm),loop-sink,div-rem-pairs,simplifycfg,"
-    "steady-selections";
+    "bypass-masks,instsimplify,steady-selections";
 
 // A loop of a few dozen iterations must still reach a vector body: so the main one is at most two
 // vectors wide, and what it leaves goes through a narrower one.
@@ -42,14 +42,14 @@ constexpr std::array settings{
     std::pair{"disable-post-ra", "true"},
 };
 
-// One of Adjoin's own, none of which changes control flow.
+// One of Adjoin's own.
 struct Rewrite : llvm::PassInfoMixin<Rewrite> {
   explicit Rewrite(void (*function)(llvm::Function&)) : apply(function) {}
 
   llvm::PreservedAnalyses run(llvm::Function& function,
                               llvm::FunctionAnalysisManager& /*analyses*/) const {
     apply(function);
-    return llvm::PreservedAnalyses::allInSet<llvm::CFGAnalyses>();
+    return llvm::PreservedAnalyses::none();
   }
 
   void (*apply)(llvm::Function&);
@@ -58,6 +58,7 @@ struct Rewrite : llvm::PassInfoMixin<Rewrite> {
 constexpr std::array rewrites{
     std::pair{"inline-vector-math", &inline_vector_math},
     std::pair{"pair-reductions", &pair_reductions},
+    std::pair{"bypass-masks", &bypass_masks},
     std::pair{"steady-selections", &steady_selections},
 };
 

@@ -41,10 +41,10 @@ ir::Values free_values(const ir::Op& op) {
   return found;
 }
 
-// The one adjoint whose being zero skips a plain innermost loop that multiplies by it, or null.
+// The one adjoint whose being zero skips a plain innermost loop that multiplies by it, or null. Any
+// branch that does not run apart, though its condition varies, is such a skip.
 const ir::Value* skipped_adjoint(const ir::Op& op) {
-  const ir::Op* test =
-      op.is(if_) && op.has(ir::Flag::linear) ? op.operands[0]->defined_by(ne) : nullptr;
+  const ir::Op* test = op.is(if_) ? op.operands[0]->defined_by(ne) : nullptr;
   if (test == nullptr || !test->operands[1]->is_constant(0)) return nullptr;
   bool is_plain = true;
   bool scales = false;

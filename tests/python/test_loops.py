@@ -275,3 +275,27 @@ print(peak() - before)
     command = [sys.executable, "-c", script]
     grown = subprocess.check_output(command, cwd=Path(__file__).parent, timeout=120)
     assert int(grown) < 48 * 1024  # kilobytes. One iteration records 16 MB at most.
+
+
+def rectified_layer(x, w):
+    row = np.empty(w.shape[1])
+    loss = 0.0
+    for p in range(len(x)):
+        for o in range(w.shape[1]):
+            row[o] = 0.0
+        for c in range(x.shape[1]):
+            for o in range(w.shape[1]):
+                row[o] += x[p, c] * w[c, o]
+        for o in range(w.shape[1]):
+            loss += max(0.0, row[o])
+    return loss
+
+
+def test_a_vector_loop_masks_just_the_columns_without_an_adjoint():
+    rng = np.random.default_rng(2)
+    x, w = rng.uniform(1, 2, (7, 9)), rng.uniform(1, 2, (9, 43))
+    w[3, [5, 22, 42]] = -np.inf
+    is_live = w[3] > 0
+    dx, dw = adjoin.grad(rectified_layer, argnums=(0, 1))(x, w)
+    np.testing.assert_allclose(dx, np.tile(w[:, is_live].sum(axis=1), (7, 1)))
+    np.testing.assert_allclose(dw, np.outer(x.sum(axis=0), is_live))
