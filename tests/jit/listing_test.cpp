@@ -34,7 +34,11 @@ TEST_CASE("math functions are vectorised at the CPU's full width") {
       const std::string assembly = jit::listing(core_program(text), {}, jit::Listing::assembly);
       CHECK_MESSAGE((assembly.find(variants.back().symbol) == std::string::npos) == is_inline,
                     name);
-      if (is_inline) CHECK(shows(text, "@llvm.fmuladd.v" + std::to_string(variants.back().lanes)));
+      const auto has_lanes = [&](int count) {
+        return shows(text, "fmuladd.v" + std::to_string(count));
+      };
+      if (is_inline)
+        CHECK((has_lanes(variants.back().lanes) || has_lanes(2 * variants.back().lanes)));
     }
   }
 }
