@@ -87,6 +87,7 @@ FOR_ANY_DTYPE = [
     # Conversions and constructors.
     lambda x: (np.array(x), np.asarray(x, float), np.asanyarray(x), np.copy(x), x.copy()),
     lambda x: (x.astype(float), np.astype(x, bool), np.float64(x), np.ascontiguousarray(x)),
+    lambda x: np.asfortranarray(x),
     lambda x: (np.zeros_like(x), np.ones_like(x), np.full_like(x, 2), np.empty_like(x).shape),
     lambda u, n: (np.zeros((n, 2)), np.ones(n, int), np.full((2, n), u), np.empty(n).size),
     lambda u, v: (np.array([u, v]), np.array([[u.sum(), 1], [2, v.sum()]]), u * [2]),
@@ -225,6 +226,7 @@ FOR_FLOATS = [
         sl.solve(positive(s), c, assume_a="sym"),
     ),
     lambda s: (sl.expm(3 * s[0]), sl.inv(positive(s)), sl.det(s[0])),
+    lambda s: (sl.norm(s), sl.norm(s[0], 1), sl.norm(s, axis=-1, keepdims=True)),
     lambda a, b: (sd.cdist(a, b), sd.pdist(a, "sqeuclidean"), sd.pdist(b, "cityblock")),
     lambda x, y, p: (norm.logpdf(x, y, p), norm.pdf(x), norm.cdf(x, y), norm.sf(x, scale=p)),
     lambda x: (norm.logcdf(40 * x), norm.logsf(x), ss.log_ndtr(x), ss.softplus(x)),

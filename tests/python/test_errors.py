@@ -232,3 +232,30 @@ def test_a_closure_that_is_returned_is_refused_at_its_function():
         return lambda y: x * y
 
     assert_fails_at(adjoin.UnsupportedError, make, lambda: adjoin.jit(make)(1.0), "def make")
+
+
+def test_a_list_of_integers_is_refused_even_after_one_with_floats():
+    gradient = adjoin.grad(lambda x: sum(each * each for each in x))
+    assert gradient([1, 2.0]) == [None, 4.0]
+    with pytest.raises(TypeError, match="Pass floats"):
+        gradient([1, 2])
+
+
+def test_an_iterator_is_not_passed_to_a_function_that_would_find_it_spent():
+    def twice(pairs):
+        return sum(a for a, _ in pairs) + sum(b for _, b in pairs)
+
+    def once(pairs):
+        return sum(a * b for a, b in pairs)
+
+    assert adjoin.grad(lambda x: once(zip(x, x, strict=False)))(np.ones(2)).tolist() == [2.0, 2.0]
+    with pytest.raises(adjoin.UnsupportedError, match="more than once"):
+        adjoin.grad(lambda x: twice(zip(x, x, strict=False)))(np.ones(2))
+
+
+def test_a_message_formats_an_array_with_no_axes_as_a_number():
+    def check(x):
+        raise ValueError(f"{x:.2f} is too large")
+
+    with pytest.raises(ValueError, match=r"3\.00 is too large"):
+        adjoin.jit(check)(np.array(3.0))

@@ -1,6 +1,7 @@
 """Calls that cannot be compiled run in the interpreter, once, if their arguments are inactive."""
 
 import collections
+import contextlib
 import functools
 import itertools
 import logging
@@ -423,3 +424,135 @@ def test_a_later_process_knows_the_types(tmp_path):
     project = Project(tmp_path)
     first, second = project.run(script), project.run(script)
     assert (second["slope"], second["lowered"], second["compiled"]) == (first["slope"], 0, 0)
+
+
+def announced_draw(generator):
+    print("drawing")
+    value = generator.normal()
+    with contextlib.nullcontext():
+        return value
+
+
+def counted_draws(generator):
+    first = generator.integers(9)
+    return len({first, generator.integers(9), 10})
+
+
+@pytest.mark.parametrize("helper", [announced_draw, counted_draws])
+def test_a_function_with_effects_before_what_does_not_compile_has_them_once(helper, capsys):
+    def scaled(x, generator):
+        value = helper(generator)
+        print("drawn")
+        return x * value * generator.normal()
+
+    ours, theirs = np.random.default_rng(1), np.random.default_rng(1)
+    want, printed = scaled(1.0, theirs), capsys.readouterr().out
+    assert adjoin.grad(scaled)(2.0, ours) == pytest.approx(want)
+    assert (ours.random(), capsys.readouterr().out) == (theirs.random(), printed)
+
+
+def test_an_effect_that_only_types_show_would_be_repeated_is_an_error_once():
+    def tally(generator):
+        counts = {}
+        counts[generator.integers(9)] = 3
+        return len(counts)
+
+    def scaled(x, generator):
+        return x * tally(generator)
+
+    ours, theirs = np.random.default_rng(1), np.random.default_rng(1)
+    with pytest.raises(adjoin.UnsupportedError, match="already had an effect"):
+        adjoin.grad(scaled)(2.0, ours)
+    assert adjoin.grad(scaled)(2.0, ours) == 1.0
+    assert [tally(theirs), tally(theirs), theirs.random()] == [1, 1, ours.random()]
+
+
+def test_answers_given_inside_a_function_that_falls_back_go_to_no_later_call():
+    def distinct(labels):
+        seen = {}
+        for label in np.unique(labels) + np.random.default_rng(0).integers(9):
+            seen[label] = True
+        return len(seen)
+
+    def scaled(x, labels):
+        return x * distinct(labels) * len(np.unique(labels[:2]))
+
+    assert adjoin.grad(scaled)(2.0, np.array([1, 2, 3, 3])) == 6.0
+
+
+def test_a_loop_steps_through_a_generator_only_as_far_as_python_would():
+    def pairs(count):
+        for i in range(count):
+            yield i, (i + 1) % count
+
+    def energy(x, source):
+        total = sum(x[i] * x[j] for i, j in pairs(len(x)))
+        for k, weight in enumerate(source, 1):
+            if weight is None:
+                break
+            total += k * weight * x[0] ** 2
+        for _ in pairs(0):
+            total = 0.0
+        else:
+            total *= 2
+        return total
+
+    source = iter([1, 0.5, None, "left"])
+    gradient = adjoin.grad(energy)(np.array([1.0, 2.0, 3.0]), source)
+    assert (gradient.tolist(), list(source)) == ([18.0, 8.0, 6.0], ["left"])
+
+
+def test_a_generator_cannot_carry_a_derivative():
+    def squares(x):
+        yield from x * x
+
+    with pytest.raises(adjoin.UnsupportedError, match="has a derivative"):
+        adjoin.grad(lambda x: sum(each for each in squares(x)))(rand(3))
+
+
+def test_containers_are_shown_with_what_they_held_at_the_time(capsys):
+    def show(x, queue):
+        losses = [float(x[0]), 2.0]
+        state = types.SimpleNamespace(losses=losses)
+        texts = f"{losses} {state}", str({"a": losses}), "%s" % losses, f"{queue}"  # noqa: UP031
+        losses.append(3.0)
+        queue.append(2)
+        print(*texts)
+        print("x", *x, *losses, sep=",", end=".")
+        return x[0]
+
+    show(np.ones(2), collections.deque([1]))
+    printed = capsys.readouterr().out
+    adjoin.grad(show)(np.ones(2), collections.deque([1]))
+    assert capsys.readouterr().out == printed
+
+
+def test_a_generator_is_not_stepped_beside_a_change_that_it_would_miss():
+    def rows(data):
+        yield from data
+
+    def reads(x, data):
+        return sum(x * row for row in rows(data))
+
+    def listed(x, data):
+        return sum(x * row for row in list(rows(data * 2)))
+
+    def writes(x, data):
+        for i, row in enumerate(rows(data)):
+            data[i:] += 1
+            x *= row
+        return x
+
+    def ticks(clock):
+        while clock.time < 3:
+            yield clock.time
+
+    def advances(x, clock):
+        for now in ticks(clock):
+            clock.time = now + 1
+        return x
+
+    assert [adjoin.grad(each)(1.0, np.ones(3)) for each in (reads, listed)] == [3.0, 6.0]
+    for function, state in ((writes, np.ones(3)), (advances, types.SimpleNamespace(time=0))):
+        with pytest.raises(adjoin.UnsupportedError, match="may change meanwhile"):
+            adjoin.grad(function)(1.0, state)

@@ -11,7 +11,7 @@ import runpy
 
 import numpy as np
 import pytest
-from oracle import assert_close
+from oracle import assert_close, assert_differentiates, rand
 
 import adjoin
 
@@ -107,3 +107,35 @@ def test_a_random_program_has_numpys_value_effects_and_slope(seed, tmp_path):
         assert_close((got, ours), (program(*theirs), theirs), path=text)
         slope = (program(*arguments(1e-6, flag)) - program(*arguments(-1e-6, flag))) / 2e-6
         assert np.sum(np.vstack(gradients) * direction) == pytest.approx(slope, 1e-5, 1e-6), text
+
+
+@pytest.mark.parametrize("make", ["window", "broadcast", "diagonal"])
+def test_a_copy_that_stands_for_a_view_is_not_read_after_its_original_is_written(make):
+    def window(u):
+        view = np.lib.stride_tricks.sliding_window_view(u[0], 2)
+        for _ in range(2):
+            u[0, 1:] = view.sum(axis=1)
+        return u.sum()
+
+    def broadcast(u):
+        view, _ = np.broadcast_arrays(u[0], u)
+        u *= u
+        return view.sum()
+
+    def diagonal(u):
+        view = np.einsum("ii->i", u)[1:]
+        u[1, 1] = 0.0
+        return view.sum()
+
+    with pytest.raises(adjoin.UnsupportedError, match="through the view `view`"):
+        adjoin.grad(locals()[make])(rand(3, 3))
+
+
+def test_a_window_that_is_made_again_after_each_write_follows_it():
+    def smooth(u):
+        for _ in range(2):
+            view = np.lib.stride_tricks.sliding_window_view(u, 2)
+            u[1:] = view.prod(axis=1)
+        return u.sum()
+
+    assert_differentiates(smooth, rand(4))

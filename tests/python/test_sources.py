@@ -3,6 +3,7 @@
 import linecache
 import os
 import pty
+import runpy
 import select
 import subprocess
 import sys
@@ -75,3 +76,31 @@ def test_in_a_notebook_cell(monkeypatch):
     monkeypatch.setitem(linecache.cache, name, (len(cell), None, cell.splitlines(True), name))
     exec(compile(cell, name, "exec"), namespace)
     assert adjoin.grad(namespace["f"])(3.0) == 6.0
+
+
+UNICODE = """import math
+def größe(α):
+    return 3 * \\
+        α
+def broken(α):
+    質量 = 1.0; return 質量 + math.nextafter(α, 1.0)
+"""  # noqa: RUF001
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        UNICODE.replace("\n", "\r\n"),
+        "\ufeff" + UNICODE,
+        UNICODE.replace("    ", "\t").replace("; ", ";\t"),
+        UNICODE.replace("\ndef", "\n\fdef").rstrip(),
+    ],
+    ids=["crlf", "byte-order mark", "tabs", "form feeds and no final newline"],
+)
+def test_a_file_however_it_is_encoded(text, tmp_path):
+    (tmp_path / "model.py").write_bytes(text.encode())
+    names = runpy.run_path(str(tmp_path / "model.py"))
+    assert adjoin.grad(names["größe"])(1.0) == 3.0
+    with pytest.raises(adjoin.UnsupportedError) as caught:
+        adjoin.grad(names["broken"])(1.0)
+    assert " " * 30 + "^" * 22 in str(caught.value).splitlines()

@@ -133,10 +133,18 @@ def zeros_for(call: Call, function: Any, args: Sequence[Any], positions: list[in
     call.zeros = Zeros(keep=False)
     zeros = call.zeros.of_all([args[position] for position in positions])
     for position in positions:
-        if not _has_derivative(call, position + 1) and leaves_of(args[position]):
+        if _holds_no_floats(call, position + 1):
             name = parameter_names(function, len(args))[position]
             raise no_floats(function, f"the argument `{name}`", args[position])
     return {position + 1: zero for position, zero in zip(positions, zeros, strict=True)}
+
+
+def _holds_no_floats(call: Call, index: int) -> bool:
+    value = call.inputs[index]
+    # A list of integers may be run by code that was compiled for one with floats among them.
+    if type(value) is list and value and all(isinstance(each, int | np.integer) for each in value):
+        return True
+    return not _has_derivative(call, index) and bool(leaves_of(value))
 
 
 def _has_derivative(call: Call, index: int) -> bool:

@@ -17,6 +17,7 @@ from adjoin._compiler import (
     exceptions,
     extents,
     foreign,
+    foresight,
     interpreted,
     names,
     numba_functions,
@@ -32,6 +33,7 @@ from adjoin._compiler.conversions import convert
 from adjoin._compiler.frame import Frame, Location
 from adjoin._compiler.intrinsics import METHODS, PRELUDE, Intrinsic, known_function
 from adjoin._compiler.kinds import (
+    ITERATORS,
     BuiltinMethod,
     CFunction,
     Closure,
@@ -44,7 +46,7 @@ from adjoin._compiler.lattice import generalise
 from adjoin._compiler.module import may_hold_floats
 from adjoin._compiler.places import Default
 from adjoin._compiler.program import Instance, is_cell
-from adjoin._compiler.scopes import Scope, scope_of, walk
+from adjoin._compiler.scopes import Scope, bound_names, scope_of, walk
 from adjoin._compiler.types import NEVER, Array, Foreign, Function, Static, Struct, Type, Union
 from adjoin._compiler.values import Value, static, zero
 from adjoin._objects import is_plain_class, is_tuple_class
@@ -143,7 +145,8 @@ def _call(f: Frame, callee: Value, arguments: Sequence[Value], keywords: dict[st
             return cast(Value, differentiate(f, kind, parts[0], arguments, keywords))
         if isinstance(kind, Deferred) and kind.function is getattr:
             owner = parts[0].type
-            name = getattr(owner.value, "__name__", "") if isinstance(owner, Static) else owner.name
+            name = getattr(owner.value, "__name__", "") if isinstance(owner, Static) else ""
+            name = name or owner.name
             _refuse_call(f, f"{name}.{getattr(parts[1].type, 'only', '')}")
         if isinstance(kind, Partial):
             end = len(parts) - len(kind.keywords)
@@ -362,7 +365,13 @@ def _compile(f: Frame, scope: Scope, root: Function, types: dict[str, Type]) -> 
     assumed = instance.returns, len(instance.places), len(instance.resizes)
     instance.text, instance.refusals = "", []
     program.open_instances[scope] += 1
+    first_site = len(program.sites)
     try:
+        for name in scope.parameters.names:
+            is_iterator = getattr(types[name], "kind", None) in ITERATORS
+            # `pairs = list(pairs)` makes it safe to read again.
+            if is_iterator and scope.reads[name] and name not in bound_names(scope.node.body):
+                names.require_one_use_of_iterator(f, name, values[name])
         for name in sorted(scope.cells):
             names.new_cell(f, name)
         f.run(scope.node.body)
@@ -373,6 +382,8 @@ def _compile(f: Frame, scope: Scope, root: Function, types: dict[str, Type]) -> 
     instance.returns = returns.close(instance.returns)
     if instance.returns is not NEVER:
         instance.refused = None
+    elif not instance.refused and not all(site.outcomes for site in program.sites[first_site:]):
+        instance.refused = foresight.certain_refusal(f)
     instance.resizes.update(f.code.resized)
     found = instance.returns, len(instance.places), len(instance.resizes)
     program.changed |= instance.recursive and found != assumed

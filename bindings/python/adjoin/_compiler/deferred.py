@@ -1,6 +1,6 @@
 """What Deferred structs stand for. A stored module names these, so they import no compiler."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import CellType, CodeType, FunctionType
 
 from adjoin._objects import MISSING
@@ -13,6 +13,11 @@ def concatenate(*pieces: str) -> str:
 def format_field(value: object, conversion: str, specification: str) -> str:
     converters: dict[str, Callable[[object], str]] = {"r": repr, "s": str, "a": ascii}
     return format(converters[conversion](value) if conversion else value, specification)
+
+
+def join_printed(separator: str | None, *groups: Iterable[object]) -> str:
+    pieces = (str(each) for group in groups for each in group)
+    return (" " if separator is None else separator).join(pieces)
 
 
 def code_at_path(code: CodeType, path: str) -> CodeType:

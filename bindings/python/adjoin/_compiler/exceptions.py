@@ -45,7 +45,7 @@ def defer(
     made = f.struct(Deferred(function, cls, tuple(keywords)), [*arguments, *keywords.values()])
     if cls is not str:
         return made
-    quotes_memory = any(isinstance(leaf, Array | Record) for leaf, _ in made.type.leaves)
+    quotes_memory = any(isinstance(leaf, Array | Record | Foreign) for leaf, _ in made.type.leaves)
     if quotes_memory and not f.is_raising and f.root is not None:
         return f.interpret("this string", str, made)
     return _quotable(f, made)
@@ -58,6 +58,8 @@ def _quotable(f: Frame, value: Value) -> Value:
         return f.string("<exception>")
     if isinstance(kind, Deferred):
         return f.struct(kind, [_quotable(f, part) for part in f.parts(value)])
+    if isinstance(value.type, Array) and not value.type.rank:
+        return f.emit(value.type.element, f"load {value}[]")
     if any(isinstance(leaf, Array | Record) for leaf, _ in value.type.leaves):
         return f.string(f"<{value.type.name}>")
     return value

@@ -302,6 +302,12 @@ def _call_with_stars(f: Frame, callee: Value, node: ast.Call) -> Value:
     keywords = _keywords(f, node.keywords)
     if not loose:
         return f.call(callee, given, keywords)
+    if callee.type is Static.of(print):
+        groups = [x if i in loose else f.struct(tuple, [x]) for i, x in enumerate(given)]
+        parts = [keywords.pop("sep", NOTHING), *groups]
+        with f.visiting(node.func):  # The call's own result may be discarded, but not this.
+            line = exceptions.defer(f, deferred.join_printed, str, parts)
+        return f.call(callee, [line], keywords)
 
     def refuse() -> NoReturn:
         f.refuse(

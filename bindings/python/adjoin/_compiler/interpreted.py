@@ -10,6 +10,7 @@ be shown to a person, or the outcome has no floats and the callee nowhere to kee
 
 import functools
 import logging
+import operator
 import warnings
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Final, NoReturn
@@ -45,6 +46,7 @@ _STATELESS: Final = ("builtins", "math", "numpy", "scipy")
 _REPORTERS: Final = frozenset(
     map(id, (print, warnings.warn, logging.debug, logging.info, logging.warning, logging.error))
 )
+_READERS: Final = frozenset(map(id, (getattr, len, str, operator.contains, operator.getitem)))
 
 
 def is_reporter(function: object) -> bool:
@@ -97,6 +99,7 @@ def call(
         lesson,
         is_certain=certain is not None and not named,
         is_discarded=is_discarded,
+        is_repeatable=_is_repeatable(callee, parts),
         refusal=refused.message,
         inner=refused.positions[:-1],
         position=f.position,
@@ -165,6 +168,11 @@ def _is_stateless(callee: Value, parts: list[Type]) -> bool:
     function = callee.type.value
     module = str(getattr(function, "__module__", "")).partition(".")[0]
     return isinstance(function, np.ufunc) or module in _STATELESS
+
+
+def _is_repeatable(callee: Value, parts: list[Type]) -> bool:
+    function = callee.type.value if isinstance(callee.type, Static) else None
+    return id(function) in _READERS or (_is_stateless(callee, parts) and not is_reporter(function))
 
 
 def _operands(f: Frame, value: Value, callee: Type, is_text: bool = False) -> list[Value]:

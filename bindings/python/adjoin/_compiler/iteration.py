@@ -12,6 +12,7 @@ import numpy as np
 from adjoin._compiler import (
     arrays,
     dicts,
+    exceptions,
     extents,
     fusion,
     lists,
@@ -24,6 +25,7 @@ from adjoin._compiler.checkpoints import is_checkpointed, marking
 from adjoin._compiler.conversions import cast
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.kinds import DictView, ParallelRange
+from adjoin._compiler.module import STEP
 from adjoin._compiler.ranges import position, span_of
 from adjoin._compiler.types import INT, NONE, Array, Foreign, Scalar, Struct, Type
 from adjoin._compiler.values import Value, number
@@ -65,6 +67,36 @@ def items_of(f: Frame, iterable: Value) -> Items:
     return f.refuse(
         f"a loop over a {type_.name}", "Loop over a range, an array, a tuple, a list or a dict."
     )
+
+
+def stepper(f: Frame, iterable: Value) -> Callable[[], Value] | None:
+    """For an iterator that only the interpreter can advance. A step gives `(item,)`, or `()`."""
+    if not _must_be_stepped(f, iterable):
+        return None
+    what = f"a loop over a {iterable.type.name}"
+    iterator = f.interpret(what, iter, _as_recipe(f, iterable))
+
+    def step() -> Value:
+        one = exceptions.defer(f, itertools.islice, itertools.islice, [iterator, number(1)])
+        return f.interpret(f"{STEP} a {iterable.type.name}" if f.root else what, tuple, one)
+
+    return step
+
+
+def _must_be_stepped(f: Frame, iterable: Value) -> bool:
+    type_ = iterable.type
+    if isinstance(type_, Struct) and type_.kind in (enumerate, zip):
+        return any(_must_be_stepped(f, part) for part in f.parts(iterable))
+    if not isinstance(type_, Foreign) or type_.cls in _FINITE_ITERATORS:
+        return False
+    return hasattr(type_.cls, "__iter__") and not hasattr(type_.cls, "__len__")
+
+
+def _as_recipe(f: Frame, iterable: Value) -> Value:
+    kind = iterable.type.kind if isinstance(iterable.type, Struct) else None
+    if kind is not enumerate and kind is not zip:
+        return iterable
+    return exceptions.defer(f, kind, kind, [_as_recipe(f, part) for part in f.parts(iterable)])
 
 
 def _foreign_items(f: Frame, iterable: Value, cls: type) -> Items:

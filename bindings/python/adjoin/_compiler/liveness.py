@@ -28,7 +28,7 @@ class Liveness:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         self._exposed: dict[ast.stmt, Names] = {}
-        self.after: dict[ast.stmt, Names] = {}  # of an `if`, a loop, a `try` or a `with`
+        self.after: dict[ast.stmt, Names] = {}
         self.within: dict[ast.stmt, Names] = {}  # at a loop's head, or anywhere in a `try`
         self._block(scope.node.body, frozenset(), _Exits())
 
@@ -38,9 +38,9 @@ class Liveness:
         return live | exits.on_error
 
     def _statement(self, node: ast.stmt, live: Names, exits: _Exits) -> Names:
+        self.after[node] = live
         match node:
             case ast.If():
-                self.after[node] = live
                 live = self._block(node.body, live, exits) | self._block(node.orelse, live, exits)
                 return self._reading([node.test], live, exits)
             case ast.For() | ast.While():
@@ -48,7 +48,6 @@ class Liveness:
             case ast.Try():
                 return self._try(node, live, exits)
             case ast.With():
-                self.after[node] = live
                 return self._reading(node.items, self._block(node.body, live, exits), exits)
             case ast.Break():
                 return exits.on_break
@@ -76,7 +75,6 @@ class Liveness:
         return self._reading([node.target], live - _assigned([node.target]), exits)
 
     def _try(self, node: ast.Try, live: Names, exits: _Exits) -> Names:
-        self.after[node] = live
         onward = live | exits.on_break | exits.on_continue
         final = self._block(node.finalbody, onward, exits)
         within = onward | final

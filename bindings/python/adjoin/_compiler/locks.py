@@ -35,6 +35,14 @@ def with_statement(f: Frame, node: ast.With) -> None:
     _hold(f, node, node.items)
 
 
+def refuse_with(f: Frame, manager: str) -> NoReturn:
+    f.refuse(
+        f"a `with` statement on {manager}",
+        "Only a threading.Lock, an RLock and np.errstate are known. Use `try` and "
+        "`finally` instead, or put the `with` around the call of the transform.",
+    )
+
+
 def _hold(f: Frame, node: ast.With, items: Sequence[ast.withitem]) -> None:
     def body(entered: object = True) -> None:
         if target := items[0].optional_vars:
@@ -49,11 +57,7 @@ def _hold(f: Frame, node: ast.With, items: Sequence[ast.withitem]) -> None:
             body(None)
             return
         if class_of(lock.type) not in (LOCK, RLOCK):
-            f.refuse(
-                f"a `with` statement on this {lock.type.name}",
-                "Only a threading.Lock, an RLock and np.errstate are known. Use `try` and "
-                "`finally` instead, or put the `with` around the call of the transform.",
-            )
+            refuse_with(f, f"this {lock.type.name}")
         with claims.scope(f):
             _take(f, lock, waits=True)
             if not f.program.has_try:

@@ -28,7 +28,7 @@ from adjoin._compiler.control import (
 from adjoin._compiler.conversions import convert
 from adjoin._compiler.expressions import condition, evaluate
 from adjoin._compiler.frame import Frame, Target
-from adjoin._compiler.iteration import Items, items_of
+from adjoin._compiler.iteration import Items, items_of, stepper
 from adjoin._compiler.liveness import liveness_of
 from adjoin._compiler.parallel import is_prange, parallel_loop
 from adjoin._compiler.scopes import bound_names
@@ -193,6 +193,20 @@ def _count_for_ever(f: Frame, node: ast.For, start: Value, step: Value) -> None:
     _repeat(f, node, lambda: number(True), begin)
 
 
+def _step_through(f: Frame, node: ast.For, step: Callable[[], Value]) -> None:
+    latest = NO_VALUE
+
+    def more() -> Value:
+        nonlocal latest
+        latest = step()
+        return cases(f, latest, lambda one: number(bool(f.parts(one))))
+
+    def item(one: Value) -> Value:
+        return parts[0] if (parts := f.parts(one)) else f.code.exit("unreachable")
+
+    _repeat(f, node, more, lambda: assign(f, node.target, cases(f, latest, item)))
+
+
 def _unit_range(f: Frame, iterable: Value) -> tuple[str, str] | None:
     """The keyword and the bounds of a `for` whose own index is the item, if there is one."""
     type_, backward = iterable.type, False
@@ -221,6 +235,9 @@ def _for_each(f: Frame, node: ast.For, iterable: Value) -> None:
         return
     if is_checkpointed(iterable) and (counted := _unit_range(f, f.parts(iterable)[0])):
         _count(f, node, *counted, lambda index: marking(f, Value(INT, index)))
+        return
+    if step := stepper(f, iterable):
+        _step_through(f, node, step)
         return
     items, key = items_of(f, iterable), (f.key, node)
     if key not in f.program.growing_loops:

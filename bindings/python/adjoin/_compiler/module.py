@@ -59,6 +59,7 @@ def may_hold_floats(type_: Type) -> bool:
 
 
 Lessons = dict[Hashable, tuple[Outcome, ...]]
+STEP: Final = "a step through"  # starts what a site is, if the user's code runs between its calls
 Position = tuple[str, int, int]  # file, line and column
 
 
@@ -71,6 +72,7 @@ class Site:
     lesson: Hashable  # under which those are kept
     is_certain: bool  # unless it raises, it has the first
     is_discarded: bool
+    is_repeatable: bool  # it is known to have no effect
     refusal: str  # why it is not compiled,
     inner: tuple[Position, ...]  # and where, from there outward, if that is inside the callee
     position: tuple[Position, ...]  # its own, unless it has none

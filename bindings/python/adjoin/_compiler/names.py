@@ -119,13 +119,18 @@ def _in_numpys_terms(value: Value) -> Value:
     return value
 
 
-def store(f: Frame, name: str, value: Value) -> None:
+def require_one_use_of_iterator(f: Frame, name: str, value: Value) -> None:
+    """A compiled iterator has no position, so a second loop would not find it spent."""
     is_iterator = isinstance(value.type, Struct) and value.type.kind in ITERATORS
     if is_iterator and not f.scope.is_used_once(name):
         f.refuse(
             f"keeping this {value.type.name} object, which may be looped over more than once",
             "Loop over it where it is made, or keep `list(...)` of it.",
         )
+
+
+def store(f: Frame, name: str, value: Value) -> None:
+    require_one_use_of_iterator(f, name, value)
     if name in f.cells:
         set_field(f, f.cells[name], _CONTENTS, value)
     elif name in f.scope.locals:

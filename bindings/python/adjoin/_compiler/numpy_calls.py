@@ -148,7 +148,7 @@ def _each_flag(f: Frame, flag: Value, proceed: Callable[[Value], Value]) -> Valu
 def _each_axis(f: Frame, axis: Value, rank: int, proceed: Callable[[Value], Value]) -> Value:
     if is_tuple(axis):
         return _each_of_axes(f, [], list(f.parts(axis)), rank, proceed)
-    if elementwise.is_sequence(axis):
+    if elementwise.is_sequence(axis) or (isinstance(axis.type, Array) and axis.type.rank):
         f.refuse(f"axes given as a {axis.type.name}", "Use a tuple, whose length is known.")
     axis = numbers.as_integer(f, axis)
     message = f"axis {{}} is out of bounds for array of dimension {rank}"

@@ -62,7 +62,10 @@ def _reject(f: Frame, what: str, *values: Value) -> NoReturn:
     if not any(v.type is NONE or objects.is_instance(v) for v in values) and not all(
         isinstance(v.type, Scalar | Function) for v in values
     ):
-        f.refuse(f"{what} on {names}", "See docs/python.md for what is known.")
+        advice = "See docs/python.md for what is known."
+        if any(is_tuple(v) or lists.is_list(v) for v in values):
+            advice = "For arithmetic on each item, make an array with np.asarray."
+        f.refuse(f"{what} on {names}", advice)
     f.fail(TypeError, f"unsupported operand type(s) for {what}: {names}")
 
 
@@ -74,7 +77,10 @@ def _interpret(f: Frame, name: str, *values: Value) -> Value:
     """An operator on an object that only the interpreter can look into."""
     foreign = next(value for value in values if _is_foreign(value))
     function = len if name == "len" else getattr(operator, name, None) or vars(operator)[f"{name}_"]
-    return f.interpret(f"`{name}` on a {foreign.type.name}", function, *values)
+    what = f"`{name}` on a {foreign.type.name}"
+    if class_of(foreign.type).__module__.startswith("scipy.sparse."):
+        what += ", which must first be converted with `tocsr()`"
+    return f.interpret(what, function, *values)
 
 
 def _overloaded(

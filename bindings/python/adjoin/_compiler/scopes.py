@@ -114,6 +114,7 @@ class Scope:
         if name not in self.locals or any(name in each.free for each in self.children.values()):
             return False
         paths = list(_repeats_around(name, self.node.body, ()))
+        paths += [()] * (name in self.parameters.names)
         return len(paths) == 2 and paths[0] == paths[1] and self.reads[name] == 1
 
     def _bound_after_capture(self) -> set[str]:

@@ -20,7 +20,8 @@ unfiled: Final[dict[tuple[str, str], str]] = {}
 
 
 def line_of(file: str, function: str, number: int) -> str:
-    lines = unfiled.get((file, function), "").splitlines()
+    text = unfiled.get((file, function))
+    lines = text.split("\n") if text else []  # `splitlines` would also cut at a form feed.
     return lines[number - 1] if 0 < number <= len(lines) else linecache.getline(file, number)
 
 

@@ -163,7 +163,7 @@ class Call:
         if (answered := self._answered) is None:
             return self._run(plan, leaves, RETAIN_TAPE * retain)
         try:
-            interpreter = self._interpreter(answered.pullback)
+            interpreter = self._interpreter(answered.pullback, plan)
             outputs = self._run(plan, leaves, RETAIN_TAPE * retain, interpreter, self._undo_sweep)
         except Exception:
             answered.pullback = {}
@@ -255,8 +255,9 @@ class Call:
             except OverflowError as error:
                 raise self.explain_overflow(error) from None
 
-    def _interpreter(self, answers: Answers) -> Interpreter:
-        return Interpreter(self._mirror, answers, self.zeros.opaque if self.zeros else ())
+    def _interpreter(self, answers: Answers, plan: Plan, is_first: bool = False) -> Interpreter:
+        opaque = self.zeros.opaque if self.zeros else ()
+        return Interpreter(self._mirror, answers, opaque, is_first, bool(plan.written))
 
     def _save(self, plan: Plan) -> SavedState | None:
         """What the call may write, unless no answer from the interpreter can restart it."""
@@ -275,7 +276,9 @@ class Call:
         journal, interpreter = current_journal.get(), None
         if self.compiled.program.sites:
             self._answered, self._written = journal.answers, self._save(plan)
-            interpreter = self._interpreter(journal.answers.forward)
+            interpreter = self._interpreter(
+                journal.answers.forward, plan, journal.last_call is None
+            )
         try:
             outputs = self._run(plan, leaves, 0, interpreter, self._undo)
         except StartAgain:

@@ -4,6 +4,7 @@ import dis
 import functools
 import itertools
 import sys
+import unicodedata
 from collections.abc import Callable, Sequence
 from types import CodeType, FrameType, FunctionType, TracebackType
 from typing import Final
@@ -142,9 +143,15 @@ def _point_at(
         start = max(column - 1, 0)  # Columns count bytes.
         before = source[:start].decode(errors="ignore").lstrip()
         marked = "" if end is None else source[start : end or None].decode(errors="ignore")
-        lines.append(f"    {source.decode().lstrip()}")
-        lines.append(f"    {' ' * len(before)}{'^' * max(len(marked), 1)}")
+        lines.append(f"    {source.decode().lstrip().expandtabs(1)}")
+        lines.append(f"    {' ' * _width(before)}{'^' * max(_width(marked), 1)}")
     return "\n".join([*lines, advice]).rstrip()
+
+
+def _width(text: str) -> int:
+    """In a terminal's columns."""
+    spacing = [each for each in text if not unicodedata.combining(each)]
+    return sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in spacing)
 
 
 def _beyond_adjoin(traceback: TracebackType | None) -> TracebackType | None:

@@ -8,7 +8,7 @@ import struct
 import sys
 import threading
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, Final, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 import _adjoin
 from adjoin._compiler.kinds import Sparse
-from adjoin._compiler.module import Lessons, Outcome, Site
+from adjoin._compiler.module import STEP, Lessons, Outcome, Site
 from adjoin._compiler.scan import SIMPLE_TYPES
 from adjoin._compiler.types import INT, Array, Foreign, Record, Scalar, Struct, Type
 from adjoin._errors import UnsupportedError
@@ -36,12 +36,26 @@ class _Answer(NamedTuple):
     outcome: Outcome
     value: Any  # the result, with arrays in C order, or else the exception
     written: tuple[NDArray[Any], ...]
+    acted_on: tuple[object, ...] | None  # None if it had no effect; empty if there is no telling
 
 
 class Interpreter:
-    """For one run of a thunk. `differentiated` has the opaque objects in differentiated data."""
+    """For one run of a thunk. `differentiated` has the opaque objects in differentiated data.
 
-    def __init__(self, mirror: Mirror, answers: Answers, differentiated: Iterable[object]) -> None:
+    `is_first` says that any answers are from runs which stopped at a new outcome, and `writes` that
+    the thunk may write what it is given.
+    """
+
+    def __init__(
+        self,
+        mirror: Mirror,
+        answers: Answers,
+        differentiated: Iterable[object],
+        is_first: bool,
+        writes: bool,
+    ) -> None:
+        self._is_first, self._writes = is_first, writes
+        self._detached: set[int] = set()  # the iterators that hold copies of data that may change
         self._mirror, self._program, self._answers = mirror, mirror.program, answers
         self._differentiated = {id(each) for each in differentiated if _may_hide_floats(each)}
         self._asked: Counter[Hashable] = Counter()
@@ -76,14 +90,27 @@ class Interpreter:
             for type_, address in zip(types, addresses, strict=False)
         ]
         question = _Question(self._mirror, site, leaves)
+        is_detached = not self._detached.isdisjoint(map(id, question.foreign))
+        if is_detached and site.what.startswith(STEP):
+            raise UnsupportedError(
+                f"cannot compile {site.what} that was given data which may change meanwhile\n"
+                "It holds a copy, and would not see the change. Loop over `list(...)` of it, or "
+                "give it only numbers."
+            )
         # Tasks come in any order, so each must be given the answer to its own question.
-        kind = (site.what, question.fingerprint()) if self._program.is_parallel else site.what
+        kind = site.what, site.inner, self._program.is_parallel and question.fingerprint()
         answers = self._answers.setdefault(kind, [])
         if self._asked[kind] == len(answers):
+            if site.inner and self._is_first and not self._program.is_parallel:
+                self._abandon_answers(site)
             answers.append(question.ask(site, self._namespaces))
         answer = answers[self._asked[kind]]
         self._asked[kind] += 1
 
+        if isinstance(answer.value, Iterator) and (
+            is_detached or question.may_change(self._writes)
+        ):
+            self._detached.add(id(answer.value))
         outcome = answer.outcome
         if outcome.raises and not self._program.has_try:
             raise answer.value  # with the frames that it came from
@@ -103,6 +130,22 @@ class Interpreter:
             raise UnsupportedError(
                 f"cannot compile {site.what}, which gives ever new types\n"
                 "Have it give arrays of one rank, or call it before differentiating."
+            )
+
+    def _abandon_answers(self, site: Site) -> None:
+        """Any that are left were given within the function which is now to run as a whole."""
+        left: list[_Answer] = []
+        for kind, answers in self._answers.items():
+            left += answers[self._asked[kind] :]
+            del answers[self._asked[kind] :]
+        made = {id(each.value) for each in left if each.acted_on is None}
+        effects = [each.acted_on for each in left if each.acted_on is not None]
+        if not all(objects and made.issuperset(map(id, objects)) for objects in effects):
+            raise UnsupportedError(
+                f"cannot compile {site.what}, in a function that has already had an effect\n"
+                "The function must run in the interpreter, which would repeat that effect. Call "
+                "again, and it will run there from its start. Or move what does not compile into a "
+                "function of its own."
             )
 
     def _check_constant(self, site: Site, question: "_Question") -> None:
@@ -156,6 +199,16 @@ class _Question(Mirror):
             # Another task may write the original meanwhile.
             self._copies[descriptor] = copy, copy.copy() if self.program.is_parallel else live
         return self._copies[descriptor][0]
+
+    def may_change(self, writes_inputs: bool) -> bool:
+        """Whether compiled code might later change something of which the callee has a copy."""
+        if self.program.stores and any(isinstance(t, Record) for t, _ in self._leaves):
+            return True
+        inputs = [] if writes_inputs else self._outer.arrays
+        return any(
+            copy.flags.writeable and not any(np.may_share_memory(live, each) for each in inputs)
+            for copy, live in self._copies.values()
+        )
 
     def fingerprint(self) -> Hashable:
         numbers = [repr(leaf) for t, leaf in self._leaves if isinstance(t, Scalar | Foreign)]
@@ -218,7 +271,8 @@ class _Question(Mirror):
         outcome = Outcome(type_, tuple(written), raises)
         if outcome in site.outcomes:  # A long loop keeps many answers, which can share one.
             outcome = site.outcomes[site.outcomes.index(outcome)]
-        return _Answer(outcome, value, tuple(written.values()))
+        acted_on = None if site.is_repeatable else tuple(self.foreign)
+        return _Answer(outcome, value, tuple(written.values()), acted_on)
 
 
 def _view(element: Scalar, descriptor: bytes) -> NDArray[Any]:

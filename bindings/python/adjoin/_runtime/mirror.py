@@ -178,6 +178,8 @@ class Mirror:
             for member in type_.members:
                 members.append(self.build(member, leaves, first))
                 first += len(member.leaves)
+            if isinstance(type_.kind, Deferred) and any(type(t) is Record for t, _ in type_.leaves):
+                self.read_records()  # Its function looks into them at once.
             return _assemble(type_, members)
         if isinstance(type_, Text):
             return self._string_at(leaves[first]) if type_.only is None else type_.only

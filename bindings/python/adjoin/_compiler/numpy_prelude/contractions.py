@@ -8,9 +8,9 @@ import numpy as np
 from adjoin._compiler.numpy_calls import at_compile_time, implements
 from adjoin._compiler.numpy_prelude.primitives import (
     aligned,
+    as_view_of,
     permuted,
     picked,
-    read_only,
     require_equal,
     size_of,
 )
@@ -139,7 +139,7 @@ def einsum(subscripts: Any, /, *operands: Any, optimize: Any = False) -> Any:
     if len(output) == a.ndim:
         return _arranged(a, labels, output) if output else a[()]
     result = _summed(_spread(a, inputs[0], labels), labels, output)
-    return read_only(result) if len(output) == len(labels) else result
+    return as_view_of(result, a) if len(output) == len(labels) else result
 
 
 @at_compile_time

@@ -231,6 +231,17 @@ def _read_only(f: Frame, a: Value) -> Value:
     return replace(a, type=Array.of(old.element, old.rank, old.unit, writable=False))
 
 
+def as_view_of(copy: Any, original: Any) -> Any:
+    """For a new array where NumPy gives a view. It may not be read after `original` is written."""
+    return read_only(copy)
+
+
+@intrinsic(as_view_of)
+def _as_view_of(f: Frame, copy: Value, original: Value) -> Value:
+    f.code.originals[extents.root_of(f, copy)] = extents.root_of(f, original)
+    return _read_only(f, copy)
+
+
 # New arrays, which are formulas until they are needed.
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from adjoin._compiler.numpy_calls import Flag, implements
+from adjoin._compiler.numpy_calls import Axis, Flag, implements
 from adjoin._compiler.numpy_prelude.linalg import as_real, factorise
 from adjoin._compiler.numpy_prelude.primitives import require_equal, routine, unsupported
 
@@ -33,6 +33,13 @@ def _system(a: Any, b: Any, check_finite: Any) -> Any:
         unsupported("scipy.linalg on this right side", "Give it a vector or a matrix.")
     require_equal(len(a), len(b), "the matrix has {} rows, and the right side {}")
     return np.asarray(a, np.result_type(a, b)), b.astype(np.result_type(a, b))
+
+
+@implements(scipy.linalg.norm)
+def norm(
+    a: Any, ord: Any = None, axis: Axis = None, keepdims: Flag = False, check_finite: Any = True
+) -> Any:
+    return np.linalg.norm(_checked(a, check_finite), ord, axis, keepdims)
 
 
 @implements(scipy.linalg.cholesky)

@@ -6,9 +6,9 @@ import numpy as np
 
 from adjoin._compiler.numpy_calls import Axis, NewAxis, at_compile_time, implements
 from adjoin._compiler.numpy_prelude.primitives import (
+    as_view_of,
     axes_but,
     permuted,
-    read_only,
     reshaped,
     size_of,
     stretched,
@@ -72,6 +72,11 @@ def flatten(a: Any, /, order: Any = "C") -> Any:
 def ascontiguousarray(a: Any, dtype: Any = None) -> Any:
     a = _with_rank(np.asarray(a, dtype), 1)
     return reshaped(ravel(a), a.shape, False)
+
+
+@implements(np.asfortranarray)
+def asfortranarray(a: Any, dtype: Any = None) -> Any:
+    return ascontiguousarray(np.asarray(a, dtype).T).T
 
 
 @implements(np.transpose, np.permute_dims)
@@ -189,8 +194,9 @@ def rot90(m: Any, k: Any = 1, axes: Axis = (0, 1)) -> Any:
 
 @implements(np.broadcast_to)
 def broadcast_to(array: Any, shape: Any) -> Any:
-    """A read-only copy, so it does not follow later writes to `array`."""
-    return read_only(stretched(np.asarray(array), shape))
+    """A read-only copy."""
+    array = np.asarray(array)
+    return as_view_of(stretched(array, shape), array)
 
 
 @implements(np.broadcast_arrays)
@@ -206,7 +212,7 @@ def sliding_window_view(x: Any, window_shape: Any, axis: Axis = None) -> Any:
     axes = axes_but(x.ndim, ()) if axis is None else as_tuple(axis)
     if len(widths) != len(axes):
         raise ValueError("there must be one axis for each length of the window")
-    return read_only(windows(x, widths, axes))
+    return as_view_of(windows(x, widths, axes), x)
 
 
 def _cut(a: Any, axis: Any, start: Any, stop: Any) -> Any:
