@@ -46,7 +46,8 @@ cubes(x) = x[1]^3 * log(x[2])
 function differentiate_some()
     x = [1.0, 2.0]
     gradient(Reverse, dense, (W=ones(2, 2), b=x), Const(ones(2, 2)))
-    gradient(ReverseWithPrimal, mixed, Any[Layer(ones(1, 1), 1.0, 0)], 1.0, Const(ReentrantLock()), Const(Dict(:index => 1)))
+    gradient(ReverseWithPrimal, mixed, Any[Layer(ones(1, 1), 1.0, 0)], 1.0, Const(ReentrantLock()),
+             Const(Dict(:index => 1)))
     autodiff(Forward, smooth, Duplicated(1.0, 1.0))
     autodiff(Reverse, *, Active, Active(1.0), Const(2.0))
     hvp(cubes, x, copy(x))

@@ -108,7 +108,8 @@ function fill_zeroed!(z::Zeroing, @nospecialize(made), @nospecialize(x))
     return
 end
 
-set_field!(@nospecialize(x), k::Int, @nospecialize(v)) = ccall(:jl_set_nth_field, Cvoid, (Any, Csize_t, Any), x, k - 1, v)
+set_field!(@nospecialize(x), k::Int, @nospecialize(v)) =
+    ccall(:jl_set_nth_field, Cvoid, (Any, Csize_t, Any), x, k - 1, v)
 
 """
     make_zero!(x)
@@ -118,7 +119,8 @@ Sets every float that `x` reaches to zero. Those that `x` itself holds by value 
 make_zero!(x::FloatArray) = (fill!(x, 0); nothing)
 function make_zero!(@nospecialize(x))
     if !isequal(clear_floats!(x), x)
-        throw(ArgumentError("make_zero! cannot change the floats of an immutable $(typeof(x)). Put it in a Ref, or use make_zero"))
+        throw(ArgumentError("make_zero! cannot change the floats of an immutable $(typeof(x)). " *
+                            "Put it in a Ref, or use make_zero"))
     end
     return
 end

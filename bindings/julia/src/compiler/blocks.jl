@@ -46,7 +46,8 @@ function operands_of(statement)::Vector{Any}
         return Any[statement.values[k] for k in eachindex(statement.values) if isassigned(statement.values, k)]
     end
     statement isa GotoIfNot && return Any[statement.cond]
-    statement isa Union{PiNode,ReturnNode,UpsilonNode} && return isdefined(statement, :val) ? Any[statement.val] : NO_PARTS
+    statement isa Union{PiNode,ReturnNode,UpsilonNode} &&
+        return isdefined(statement, :val) ? Any[statement.val] : NO_PARTS
     return Any[statement]
 end
 
@@ -56,7 +57,8 @@ function is_spare_type(f::Walk, k::Int)
     is_call(statement) && (!f.is_used[k] || f.body.types[k] isa Core.Const) || return false
     callee = known_constant(f, statement.args[statement.head === :invoke ? 2 : 1])
     g = callee === nothing ? nothing : callee.value
-    return f.body.types[k] !== Union{} && (g === Core.apply_type || g === Core._typevar || g === TypeVar || g === UnionAll)
+    return f.body.types[k] !== Union{} &&
+           (g === Core.apply_type || g === Core._typevar || g === TypeVar || g === UnionAll)
 end
 
 "Notes which results are used, and which reach an index or a loop's bound by sums and products."
@@ -135,7 +137,8 @@ operands!(f::Walk, list::Vector{Any}) = Value[operand!(f, x) for x in list]
 
 function rethrow!(e::Emitter)
     if e.body === nothing || !any(s -> Inference.handler_of(s) > 0, e.body.statements)
-        return refuse!(e, "cannot differentiate `rethrow()` outside the function that caught the error. Use `throw(error)`")
+        return refuse!(e, "cannot differentiate `rethrow()` outside the function that caught the " *
+                          "error. Use `throw(error)`")
     end
     read = String[op!(e, "read ", name) for name in CAUGHT]
     return exit!(e, "raise ", join(read[Int[2, 1, 3, 4, 5, 6]], ", "))
@@ -200,7 +203,8 @@ function expression!(f::Walk, k::Int, x::Expr, T)
     elseif head === :copyast
         return host!(e, Value[constant(e, deepcopy), operand!(f, x.args[1])], T, READS)
     elseif head === :foreigncall
-        return refuse!(e, "cannot differentiate this call to `$(foreign_target(x.args[1])[1])`. Give the function that makes it a rule, or mark it with `EnzymeRules.inactive`")
+        return refuse!(e, "cannot differentiate this call to `$(foreign_target(x.args[1])[1])`. Give the " *
+                          "function that makes it a rule, or mark it with `EnzymeRules.inactive`")
     elseif !(head in (:meta, :loopinfo, :inbounds, :gc_preserve_begin, :gc_preserve_end,
                       :code_coverage_effect, :aliasscope, :popaliasscope))
         return refuse!(e, "cannot differentiate a `$head` expression. Move it out of the differentiated code")

@@ -37,7 +37,8 @@ function builtin!(e::Emitter, name::Symbol, a::Vector{Value}, R)
     if name in (:modifyfield!, :swapfield!, :replacefield!) && kind(v) == OBJECT && is_constant(a[2])
         k = field_position(T, a[2])
         k == 0 && return nothing
-        name === :swapfield! && return atomic!(e, v, k, "atomic_exchange", Value[assert_type!(e, a[3], fieldtype(T, k))], R)
+        name === :swapfield! &&
+            return atomic!(e, v, k, "atomic_exchange", Value[assert_type!(e, a[3], fieldtype(T, k))], R)
         update = name === :modifyfield! ? Prelude.modify_field! : Prelude.replace_field!
         return apply!(e, Value[constant(e, update), v, constant(e, Val(fieldname(T, k))), a[3], a[4]], R)
     end

@@ -47,6 +47,7 @@ function host!(e::Emitter, values::Vector{Value}, R, access::Access)
             false
         end
     end
+    type_of(values[1]) === typeof(Threads.threadid) && need!(p, :is_serial)
     site = HostCall(Core.svec(operands...), result, access)
     name = site_name(site, values, digest(R, p.dialect.tag + UInt(access)))
     call = string("host", access == READS ? ".reads" : access == KEEPS ? ".reads.watched" : "", " \"", name,
@@ -198,7 +199,8 @@ function builtin_in_julia!(e::Emitter, values::Vector{Value}, R)
     elseif name === :getfield && type_of(subject) <: Union{AbstractDict,AbstractSet} && R <: Array
         return refuse_internals!(e, type_of(subject))
     elseif name in (:llvmcall, :finalizer)
-        return refuse!(e, "cannot differentiate `$name`. Move it out of the differentiated code, or give this function a rule")
+        return refuse!(e, "cannot differentiate `$name`. Move it out of the differentiated code, or give " *
+                          "this function a rule")
     end
     only_looks = name in (:getglobal, :isdefinedglobal, :throw_methoderror, :sizeof) || R === Union{}
     return host!(e, values, R, only_looks ? READS : access_of(values))

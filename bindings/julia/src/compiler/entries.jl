@@ -38,7 +38,7 @@ end
 function entry_for(types::Vector{Any}, is_forward::Bool, wanted::Wanted)
     @lock LOCK begin
         refresh!()
-        needs = Needs(Any[], Any[], false, false, false)
+        needs = Needs(Any[], Any[], false, false, false, false)
         p, results, text = write_program(p -> write_thunk(p, types, wanted), needs, is_forward)
         return Entry(text, environment_value(needs.constants), Repr[p.environment; represent_all(p, types)],
                      results, p.can_batch)
@@ -71,7 +71,7 @@ end
 function target_for(site::DynamicCall, passed::Vector{Any})
     @lock LOCK begin
         refresh!()
-        needs = Needs(Any[Vector], Any[], site.is_precise, false, false)
+        needs = Needs(Any[Vector], Any[], site.is_precise, false, false, false)
         return write_program(p -> write_target(p, site, passed), needs, site.is_forward)[3]
     end
 end

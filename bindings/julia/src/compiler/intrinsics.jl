@@ -28,7 +28,8 @@ const IN_PRELUDE = (:ctpop_int, :cttz_int, :ctlz_int, :flipsign_int, :checked_ua
                     :checked_usub_int, :checked_umul_int, :fpiseq)
 
 function intrinsic_name(f::Core.IntrinsicFunction)
-    return Symbol(chopsuffix(unsafe_string(ccall(:jl_intrinsic_name, Ptr{UInt8}, (Core.IntrinsicFunction,), f)), "_fast"))
+    name = ccall(:jl_intrinsic_name, Ptr{UInt8}, (Core.IntrinsicFunction,), f)
+    return Symbol(chopsuffix(unsafe_string(name), "_fast"))
 end
 
 "`base + offset`, which does not wrap. Julia's indices from 1 so fold back into counters from 0."

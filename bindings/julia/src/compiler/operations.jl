@@ -149,8 +149,11 @@ function task_operation!(e::Emitter, name::Symbol, r::Repr, a::Vector{Value})
     if name === :parallel
         index = Value(represent(e, Int), fresh(e), 0)
         callee, operands = static_callee!(e, Value[constant(e, Prelude.run_iteration), a[1], index])
-        line!(e, "for.parallel ", index.text, " in 0 to ", text!(e, a[2]), at(e), " {\ncall @",
-              callee.name, "(", operands, ")", at(e), "\n}")
+        # `:static` promises each iteration a thread to itself, and a dynamic call might rely on that.
+        needs, is_static = e.program.needs, !is_constant(a[3]) || value_of(a[3])::Bool
+        is_serial = needs.is_serial || (is_static && has(needs.growable, Vector))
+        line!(e, is_serial ? "for " : "for.parallel ", index.text, " in 0 to ", text!(e, a[2]), at(e),
+              " {\ncall @", callee.name, "(", operands, ")", at(e), "\n}")
         return constant(e, nothing)
     end
     if isempty(a[1].parts) || is_vague(a[1].parts[1])

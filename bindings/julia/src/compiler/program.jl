@@ -7,6 +7,7 @@ mutable struct Needs
     const constants::Vector{Any}  # that the text cannot spell, and so the caller passes in
     is_precise::Bool              # a `catch` looks at exceptions, so each is built when thrown
     is_nested::Bool
+    is_serial::Bool               # it asks which thread it is on, so its loops must stay on one
     has_changed::Bool
 end
 

@@ -114,7 +114,8 @@ function annotate!(e::Emitter, A, x::Value, dx)
     return new!(e, A, Value[x, dx])
 end
 
-function annotate_all!(e::Emitter, c::Ruled, active::Vector{Bool}, is_forward::Bool, xs::Vector{Value}, dxs::Vector{Any})
+function annotate_all!(e::Emitter, c::Ruled, active::Vector{Bool}, is_forward::Bool, xs::Vector{Value},
+                       dxs::Vector{Any})
     return Value[k < c.first ? x : annotate!(e, annotation_for(c.parameters[k], active[k], is_forward), x, dxs[k])
                  for (k, x) in enumerate(xs)]
 end
@@ -156,7 +157,8 @@ function write_forward(p::Program, c::Ruled, active::Vector{Bool})
         pair = demand!(e, given, Duplicated{<:c.result.type}, "forward", "the result with its tangent")
         return!(e, Value[field!(e, pair, :val), field!(e, pair, :dval)], results)
     else
-        return!(e, Value[is_void(c.result) ? given : demand!(e, given, c.result.type, "forward", "the result")], results)
+        is_void(c.result) || (given = demand!(e, given, c.result.type, "forward", "the result"))
+        return!(e, Value[given], results)
     end
     finish!(e, name, results)
     return "forward @" * name

@@ -75,7 +75,8 @@ end
 
 function autodiff(mode::Mode, _, _...)
     mode isa ReverseModeSplit && throw(ArgumentError("a split mode is for `autodiff_thunk`. Use `Reverse` here"))
-    throw(ArgumentError("each argument of `autodiff` needs an annotation, such as `Const(x)`, `Active(x)` or `Duplicated(x, dx)`"))
+    throw(ArgumentError("each argument of `autodiff` needs an annotation, such as `Const(x)`, " *
+                        "`Active(x)` or `Duplicated(x, dx)`"))
 end
 
 autodiff(f::Function, mode::Mode, args::Vararg{Any,N}) where {N} = autodiff(mode, f, args...)
@@ -117,7 +118,8 @@ end
 "The type of the tape of `autodiff_thunk`, which is the same for every function."
 tape_type(::ReverseModeSplit, _...) = Runtime.Tape
 
-is_exact(request::DataType) = all(A -> isconcretetype(A) && Compiler.is_known(eltype(A)), request.parameters[6].parameters)
+is_exact(request::DataType) =
+    all(A -> isconcretetype(A) && Compiler.is_known(eltype(A)), request.parameters[6].parameters)
 
 function exact_request(::Type{Runtime.Request{:split,P,RT,W,M,Marks}}, marks::Tuple) where {P,RT,W,M,Marks}
     checked(Marks, marks)
@@ -132,7 +134,8 @@ end
 
 function (::PullbackThunk{R})(given...) where {P,RT,W,R<:Runtime.Request{:split,P,RT,W}}
     is_seeded = RT <: Active
-    if isempty(given) || !(given[end] isa Runtime.Tape) || (is_seeded && (length(given) < 2 || given[end-1] isa Annotation))
+    if isempty(given) || !(given[end] isa Runtime.Tape) ||
+       (is_seeded && (length(given) < 2 || given[end-1] isa Annotation))
         throw(ArgumentError("the reverse pass takes the function and its arguments, then " *
                             (is_seeded ? "the result's seed, then the tape" : "the tape")))
     end

@@ -38,7 +38,8 @@ Overwrites `dx` with the gradient of `f` at `x`, and gives `(dx,)`.
 """
 function gradient!(mode::ReverseMode, dx::X, f::F, x::X) where {X,F}
     make_zero!(dx)
-    result = derive(mode, Active, (annotated(f), Duplicated(x, dx)), f isa Annotation && !(f isa Const) ? Val(:reverse) : Val(:gradient))
+    pass = annotated(f) isa Const ? Val(:gradient) : Val(:reverse)
+    result = derive(mode, Active, (annotated(f), Duplicated(x, dx)), pass)
     return with_primal(mode, (dx,), result[end])
 end
 
@@ -49,7 +50,8 @@ function unit(x::AbstractArray{<:Real}, k::Int)
     k <= length(x) && (dx[firstindex(x)+k-1] = 1)
     return dx
 end
-unit(x, _) = throw(ArgumentError("forward mode takes the gradient by a real number, or an array or tuple of them, not a $(typeof(x)). Use `Reverse`"))
+unit(x, _) = throw(ArgumentError("forward mode takes the gradient by a real number, or an array or " *
+                                 "tuple of them, not a $(typeof(x)). Use `Reverse`"))
 
 "A tuple of arrays like `x`, each with one element that is 1."
 onehot(x) = ntuple(k -> unit(x, k), length(x))
@@ -65,7 +67,8 @@ function columns(f, xs::Tuple, j::Int, chunk, shadows)
     # Each pass but the last gets a copy, in case `f` changes its argument.
     function marks(start, width)
         own = start + width > count ? x : deepcopy(x)
-        mark = width == 1 ? Duplicated(own, direction(start)) : BatchDuplicated(own, ntuple(k -> direction(start + k - 1), width))
+        mark = width == 1 ? Duplicated(own, direction(start)) :
+               BatchDuplicated(own, ntuple(k -> direction(start + k - 1), width))
         return (annotated(f), ntuple(k -> k == j ? mark : annotated(xs[k]), length(xs))...)
     end
     width = chunk === nothing ? (count < 4 ? 1 : count < 8 ? 4 : 8) : lane_count(chunk)

@@ -24,7 +24,9 @@ inner_shadow(mark::Const) = mark.val
 inner_shadow(mark::Active) = make_zero(mark.val)
 inner_shadow(mark::MixedDuplicated) = mark.dval[]
 inner_shadow(mark::Union{Duplicated,DuplicatedNoNeed}) = mark.dval
-inner_shadow(::Batched) = Prelude.@refuse "cannot take a batch of derivatives inside differentiated code. Take them one at a time"
+inner_shadow(::Batched) =
+    Prelude.@refuse("cannot take a batch of derivatives inside differentiated code",
+                    "Take them one at a time")
 
 inner_gradient(mark::MixedDuplicated, shadow) = (mark.dval[] = shadow; nothing)
 inner_gradient(mark, shadow) = mark isa Active ? shadow : nothing
@@ -37,7 +39,8 @@ inner_gradient(mark, shadow) = mark isa Active ? shadow : nothing
         primals = $(Expr(:tuple, (:(marks[$k].val) for k in 1:count)...))
         shadows = $(Expr(:tuple, (:(inner_shadow(marks[$k])) for k in 1:count)...))
         if !$is_forward && !(RT <: Const) && !(Y <: Union{Prelude.Float,Integer,Nothing})
-            Prelude.@refuse "the result of an inner gradient's function must be a real number whose type Julia can infer. Add a type assertion to it"
+            Prelude.@refuse("the result of an inner gradient's function must be a real number whose type Julia can infer",
+                            "Add a type assertion to it")
         end
         seed = Y <: Prelude.Float && isconcretetype(Y) ? one(Y) : nothing
         @op derive($flags, primals, shadows, seed)::Tuple{Y,$is_forward ? Y : typeof(shadows)}
@@ -72,7 +75,8 @@ end
 end
 
 @overlay function Runtime.thunk_for(::DataType)
-    Prelude.@refuse "cannot use `autodiff_thunk` inside differentiated code. Use `autodiff` there"
+    Prelude.@refuse("cannot use `autodiff_thunk` inside differentiated code",
+                    "Use `autodiff` there")
 end
 
 for f in (autodiff, autodiff_deferred, gradient, gradient!, inner_derivative, zero_in_place!), method in methods(f)

@@ -15,7 +15,8 @@ end
     y isa Float64 && return y
     y isa Float32 && return Float64(y)
     (y isa Int || y isa Bool || (y === nothing && !must_be_real)) && return 0.0
-    @refuse "the function's result is not a real number, so it cannot be `Active`. Return a float, or write the result into a `Duplicated` argument"
+    @refuse("the function's result is not a real number, so it cannot be `Active`",
+            "Return a float, or write the result into a `Duplicated` argument")
 end
 
 "What a `catch` gets for a failure of the IR's own, by its code in adjoin.h."

@@ -55,7 +55,7 @@ end
 
 @overlay function LinearAlgebra.dot(x::Bare{S}, y::Bare{T}) where {S<:Number,T<:Number}
     if length(x) != length(y)
-        throw(DimensionMismatch("first array has length $(length(x)) which does not match the length of the second, $(length(y))."))
+        throw(DimensionMismatch("the first array has $(length(x)) elements, and the second $(length(y))"))
     end
     total = zero(dot(zero(S), zero(T)))
     for i in 1:length(x)
@@ -96,7 +96,8 @@ function thin_qr(A::AbstractMatrix{T}) where {T}
         end
         R[j, j] = norm(column)
         if R[j, j] <= eps(T) * size(Q, 1) * before
-            @refuse "cannot differentiate `\\` for a matrix that lacks full rank. Regularise it, or drop the dependent columns"
+            @refuse("cannot differentiate `\\` for a matrix that lacks full rank",
+                    "Regularise it, or drop the dependent columns")
         end
         for i in axes(Q, 1)
             Q[i, j] /= R[j, j]
@@ -128,7 +129,8 @@ end
 function nonsingular_lu(A)
     factors = lu(A; check=false)
     if factors.info != 0
-        @refuse "cannot differentiate `det` of a singular matrix. Expand it by cofactors, or use `ignore_derivatives`"
+        @refuse("cannot differentiate `det` of a singular matrix",
+                "Expand it by cofactors, or use `ignore_derivatives`")
     end
     return factors
 end
@@ -145,7 +147,8 @@ end
 @overlay function LAPACK.syevr!(jobz::AbstractChar, range::AbstractChar, uplo::AbstractChar,
                                 A::AbstractMatrix{<:Float}, _, _, _, _, _)
     if range != 'A'
-        @refuse "cannot differentiate a choice of eigenvalues. Compute them all, and index the result"
+        @refuse("cannot differentiate a choice of eigenvalues",
+                "Compute them all, and index the result")
     end
     return symmetric_eigen!(jobz, uplo, A)
 end

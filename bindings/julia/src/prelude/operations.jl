@@ -58,8 +58,8 @@ struct View{T,N,U}
 end
 
 "Ends the call with an `UnsupportedError`, which no `catch` sees."
-macro refuse(message::String)
-    return :($(Op{:refuse}())(Union{}, $message))
+macro refuse(cause::String, way_out::String)
+    return :($(Op{:refuse}())(Union{}, $("$cause. $way_out")))
 end
 
 const Float = Union{Float32,Float64}

@@ -7,10 +7,12 @@
 @inline function locate(p::Ptr{T}) where {T}
     v, bytes = (@op pointee(p)::View{T,1,1}), (@op displacement(p)::Int)
     if @op "is_null"(v)::Bool
-        @refuse "cannot follow a pointer that was not taken from an array of its type in the differentiated code. Pass the array, and take `pointer` of it there"
+        @refuse("cannot follow a pointer that was not taken from an array of its type in the differentiated code",
+                "Pass the array, and take `pointer` of it there")
     end
     if rem(bytes, stride_of(T)) != 0
-        @refuse "cannot follow a pointer into the middle of an element. Offset it by whole elements"
+        @refuse("cannot follow a pointer into the middle of an element",
+                "Offset it by whole elements")
     end
     return v, div(bytes, stride_of(T))
 end

@@ -49,7 +49,8 @@ end
 
 run_iteration(chunk, k::Int) = (chunk(exact_add(k, 1)); nothing)
 
-@overlay Threads.threading_run(chunk, _) = @op parallel(chunk, Int(length(threaded_range(chunk))))
+@overlay @inline Threads.threading_run(chunk, is_static::Bool) =
+    @op parallel(chunk, Int(length(threaded_range(chunk))), is_static)
 
 "What a `Task` is in compiled code. `id` is 0 until it starts, and -1 if Julia made it."
 mutable struct Job
@@ -84,7 +85,8 @@ end
 @overlay function Base.wait(task::Task)
     job = @op job(task)::Job
     if job.id <= 0
-        @refuse "cannot wait for a task that the differentiated code did not start. Wait for it outside, and pass in its result"
+        @refuse("cannot wait for a task that the differentiated code did not start",
+                "Wait for it outside, and pass in its result")
     end
     @op "wait"(job.id)
     job.failed && throw(job.outcome)

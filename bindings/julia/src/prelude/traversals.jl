@@ -105,7 +105,7 @@ end
 @overlay function Base.copyto!(to::Union{Array,SubArray,BitArray,Base.ReshapedArray},
                                bc::Broadcasted{Nothing})
     if axes(to) != axes(bc)
-        throw(DimensionMismatch("a broadcast of $(length(bc)) elements does not have the axes of its destination, of $(length(to))"))
+        throw(DimensionMismatch("a broadcast of $(length(bc)) elements lacks the axes of its destination"))
     end
     return fill_by_broadcast!(to, Broadcast.preprocess(to, bc))
 end

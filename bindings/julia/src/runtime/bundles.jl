@@ -11,7 +11,8 @@ function package_in_making()
     # The high half of a build's id is the checksum of its file, which this one does not have yet.
     modules = Base.loaded_modules_array()
     k = findlast(m -> Base.module_build_id(m) >> 64 == typemax(UInt64), modules)
-    return k === nothing || modules[k] in (Adjoin, Main) || Base.in_sysimage(Base.PkgId(modules[k])) ? nothing : modules[k]
+    is_other = k !== nothing && !(modules[k] in (Adjoin, Main)) && !Base.in_sysimage(Base.PkgId(modules[k]))
+    return is_other ? modules[k] : nothing
 end
 
 kept_by(m::Module) = Base.invokelatest(isdefined, m, KEPT)::Bool ?

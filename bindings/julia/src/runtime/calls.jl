@@ -41,7 +41,8 @@ function write_arguments!(call::Call, marks::Tuple)
         m.is_differentiated = is_differentiated
         for k in 1:nfields(marks)
             mark, slot = getfield(marks, k), slots[k+1]
-            (mark isa Const) == is_differentiated || write!(m, slot.repr, address(call, slot.primal), getfield(mark, :val))
+            (mark isa Const) == is_differentiated && continue
+            write!(m, slot.repr, address(call, slot.primal), getfield(mark, :val))
         end
         settle!(m)
     end
@@ -54,7 +55,8 @@ end
 function write_seeds!(call::Call, seeds::Vector{Any})
     slot = call.thunk.results[end]
     for lane in 1:(slot.activity == ACTIVE ? call.thunk.width : 0)
-        write!(call.mirror, slot.repr, address(call, lane_of(slot, slot.shadow, lane)), convert(slot.repr.type, seeds[lane]))
+        seed = convert(slot.repr.type, seeds[lane])
+        write!(call.mirror, slot.repr, address(call, lane_of(slot, slot.shadow, lane)), seed)
     end
 end
 
@@ -237,7 +239,8 @@ function check_unmoved(tape::Tape, call::Call)
         is_read = k > call.primals || tape.request.parameters[5] !== true
         is_in_place = array isa Vector && n > 0 && data != Address(Compiler.address_of(array))
         if is_read && is_in_place && (length_of(array) != n || data_of(array) != data)
-            throw(ActivityError("a vector that the tape refers to was resized between the two passes. Resize it after the reverse pass"))
+            throw(ActivityError("a vector that the tape refers to was resized between the two passes. " *
+                                "Resize it after the reverse pass"))
         end
     end
 end
@@ -245,7 +248,8 @@ end
 "The reverse pass, which spends the tape."
 function pull_back(request::DataType, marks::Tuple, seeds::Vector{Any}, tape::Tape)
     tape.request === request ||
-        throw(ActivityError("the tape was made by another thunk: pull it back with the one that came with its forward pass"))
+        throw(ActivityError("the tape was made by another thunk: pull it back with the one that " *
+                            "came with its forward pass"))
     call = @atomicswap tape.call = nothing
     call === nothing && throw(ActivityError("the tape has been pulled back already: run the forward pass again"))
     m = call.mirror

@@ -76,9 +76,9 @@ function program_error(code::Int, message::String, trace::Vector{Frame})
         return BoundsError(Indexed("an axis of $(found[2]) elements" * place_of(trace)), parse(Int, found[1]) + 1)
     end
     (code == 2 || code == 3) && return DivideError()
-    code == 4 && return (startswith(message, "an array cannot") ? ArgumentError : DimensionMismatch)(message * place_of(trace))
     code == 5 && return UndefRefError()
-    return ErrorException(message * place_of(trace))
+    E = code != 4 ? ErrorException : startswith(message, "an array cannot") ? ArgumentError : DimensionMismatch
+    return E(message * place_of(trace))
 end
 
 "Takes the error over. `m` is the mirror of the call that failed, if any."

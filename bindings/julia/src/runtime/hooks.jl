@@ -90,7 +90,8 @@ function serve_call(m::Mirror, site::HostCall, leaves::Ptr{Address}, result::Add
     return
 end
 
-function call_hook(host::Address, name::Cstring, leaves::Ptr{Address}, ::Csize_t, result::Address, raised::Address)::Cint
+function call_hook(host::Address, name::Cstring, leaves::Ptr{Address}, ::Csize_t, result::Address,
+                   raised::Address)::Cint
     m = mirror_at(host)
     try
         serve_call(m, Compiler.named(unsafe_string(name))::HostCall, leaves, result)
@@ -100,7 +101,8 @@ function call_hook(host::Address, name::Cstring, leaves::Ptr{Address}, ::Csize_t
     end
 end
 
-function resolve_hook(host::Address, name::Cstring, types::Ptr{Int}, count::Csize_t, method::Address, raised::Address)::Cint
+function resolve_hook(host::Address, name::Cstring, types::Ptr{Int}, count::Csize_t, method::Address,
+                      raised::Address)::Cint
     m = mirror_at(host)
     try
         numbers = Int[unsafe_load(types, k) for k in 1:count]

@@ -152,7 +152,8 @@ end
 const LENGTH = 4WORD  # where a vector's length follows its array
 
 elements_at(link::Link) = link.repr.kind == VECTOR ? get_address(link.address + WORD) : link.address
-is_in_julia(link::Link, k::Int) = Compiler.is_cell(link.repr, k) && get_address(link.address + link.repr.offsets[k]) == NULL
+is_in_julia(link::Link, k::Int) =
+    Compiler.is_cell(link.repr, k) && get_address(link.address + link.repr.offsets[k]) == NULL
 
 "Carries the changes that compiled code made over to Julia's object."
 function carry_out!(m::Mirror, link::Link)

@@ -15,7 +15,8 @@ const LAYOUTS_BY_ADDRESS = Dict{Cstring,Repr}()
 
 at_home(f, arguments...) = Base.invoke_in_world(Compiler.home(), f, arguments...)
 
-session() = SESSION.handle == NULL ? open_session!("") : SESSION.handle
+# Hooks call this, and opening makes them. Julia 1.10 cannot compile a `@cfunction` that it sees recurse.
+session() = SESSION.handle == NULL ? Base.invokelatest(open_session!, "")::Address : SESSION.handle
 
 "`cache` is `nothing` for no disk cache, and empty for the usual one."
 function open_session!(cache::Union{String,Nothing})
@@ -57,7 +58,8 @@ function method_for(text::String)
             name = String(first(eachsplit(SubString(line, 9), ' ')))
             haskey(LAYOUTS_BY_NAME, name) && continue
             number = length(push!(LAYOUTS, Compiler.named(name)))
-            require(@c(session_bind_type(handle::Address, name::Cstring, number::Int, error::Ptr{Address})::Status), error)
+            require(@c(session_bind_type(handle::Address, name::Cstring, number::Int,
+                                         error::Ptr{Address})::Status), error)
             LAYOUTS_BY_NAME[name] = LAYOUTS[end]
         end
         haskey(ENV, "ADJOIN_SHOW_IR") && println(stderr, text)

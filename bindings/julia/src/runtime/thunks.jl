@@ -81,29 +81,34 @@ function result_activities(RT, results::Vector{Repr}, pass::Symbol)
     objection(why::String) = throw(ActivityError("the function returns a $(r.type), $why"))
     if pass !== :split
         Compiler.is_float(r) || objection("where reverse mode needs a real number. Use `jacobian` or " *
-                                          "`autodiff_thunk`, or make the result `Const` and write it into a `Duplicated` argument")
+                                          "`autodiff_thunk`, or make the result `Const` and write it into " *
+                                          "a `Duplicated` argument")
     elseif holds && refers
         objection("which has floats both by value and in memory. Return one kind, or put them in a mutable struct")
     elseif RT !== Nothing && (RT <: Active) != holds
-        objection(holds ? "which has no shadow. Make the result `Active`" : "whose floats are in memory. Make the result `Duplicated`")
+        objection(holds ? "which has no shadow. Make the result `Active`" :
+                  "whose floats are in memory. Make the result `Duplicated`")
     end
     return Activity[holds ? ACTIVE : DUPLICATED]
 end
 
 function wanted_of(RT, pass::Symbol, primal::Bool)
     RT <: Const && return primal ? Compiler.PRIMAL : Compiler.NOTHING
-    pass === :forward && RT <: Active && throw(ActivityError("forward mode's result cannot be `Active`. Make it `Duplicated`"))
+    pass === :forward && RT <: Active &&
+        throw(ActivityError("forward mode's result cannot be `Active`. Make it `Duplicated`"))
     pass === :forward && return Compiler.SHADOWED
     RT <: Active && return Compiler.MUST_SEED
     RT === Nothing && return Compiler.SEEDED
     pass === :split && return Compiler.SHADOWED
-    throw(ActivityError("the result's shadow must be seeded between the two passes. Use `autodiff_thunk`, or make the result `Active` or `Const`"))
+    throw(ActivityError("the result's shadow must be seeded between the two passes. Use " *
+                        "`autodiff_thunk`, or make the result `Active` or `Const`"))
 end
 
 "The offsets that a pass is given, and those that it writes. See adjoin_thunk_call."
 function arrange(parameters::Vector{Slot}, results::Vector{Slot}, tape::Int, width::Int, pass::Pass)
     inputs, outputs = Int[], Int[]
-    lanes!(list::Vector{Int}, start::Int, slot::Slot) = append!(list, Int[start + lane * slot.stride for lane in 0:width-1])
+    lanes!(list::Vector{Int}, start::Int, slot::Slot) =
+        append!(list, Int[start + lane * slot.stride for lane in 0:width-1])
     pulls_back = pass == REVERSE || pass == PULLBACK
     pass == AUGMENTED && push!(outputs, tape)
     for slot in parameters
@@ -166,7 +171,8 @@ function make_thunk(request::DataType)
     end
     parameters = Slot[slot(r, k == 1 ? CONST : activity_for(marks[k-1], r, is_forward, k - 1))
                       for (k, r) in enumerate(entry.parameters)]
-    results = Slot[slot(r, activity) for (r, activity) in zip(entry.results, result_activities(RT, entry.results, pass))]
+    activities = result_activities(RT, entry.results, pass)
+    results = Slot[slot(r, activities[k]) for (k, r) in enumerate(entry.results)]
     unmodified = UInt8[k > 1 && !(modified isa Bool ? modified : modified[k-1])::Bool
                        for (k, r) in enumerate(entry.parameters) if !Compiler.is_void(r)]
     thunk = Thunk(entry, width, parameters, results, 0, size[] ÷ WORD, Address[], Vector{Int}[], Vector{Int}[], 0)
@@ -188,7 +194,10 @@ function make_thunk(request::DataType)
     return thunk
 end
 
-keep!(thunk::Thunk) = is_precompiling() && @lock Compiler.LOCK thunk.bundle = keep_in_package!(thunk.handles, thunk.bundle)
+function keep!(thunk::Thunk)
+    is_precompiling() && @lock Compiler.LOCK thunk.bundle = keep_in_package!(thunk.handles, thunk.bundle)
+    return
+end
 
 "Whether the core can run a batch of the forward derivative of this call."
 function can_batch(types::Vector{Any})

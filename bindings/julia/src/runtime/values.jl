@@ -33,7 +33,8 @@ end
 repr_of(m::Mirror, x) = @lock Compiler.LOCK represent(m.dialect, Core.Typeof(x))
 
 function write_object!(m::Mirror, r::Repr, at::Address, x)
-    r.kind == ANY && throw(UnsupportedError("cannot use $x, a type with free variables, in differentiated code. Build the type outside", Frame[]))
+    r.kind == ANY && throw(UnsupportedError("cannot use $x, a type with free variables, in differentiated " *
+                                            "code. Build the type outside", Frame[]))
     if Compiler.is_object(r) && ismutable(x)
         known = get(tables(m).by_object, x, nothing)
         known === nothing || return set_address!(at, known.address)
