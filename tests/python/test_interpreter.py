@@ -556,3 +556,17 @@ def test_a_generator_is_not_stepped_beside_a_change_that_it_would_miss():
     for function, state in ((writes, np.ones(3)), (advances, types.SimpleNamespace(time=0))):
         with pytest.raises(adjoin.UnsupportedError, match="may change meanwhile"):
             adjoin.grad(function)(1.0, state)
+
+
+@pytest.mark.parametrize("hold", [lambda a: {0: a}, lambda a: collections.deque([a[:]])])
+def test_an_array_that_is_written_cannot_be_read_through_an_opaque_object(hold):
+    def f(x, scratch, holder):
+        scratch[0] = x
+        return x * holder[0][0]
+
+    scratch = np.zeros(2)
+    assert adjoin.jit(f)(3.0, scratch, hold(scratch)) == 9.0
+    for derivative in (adjoin.grad(f), lambda *args: adjoin.jvp(f, args, (1.0, None, None))):
+        with pytest.raises(adjoin.UnsupportedError, match="holds an array that the function wr"):
+            derivative(3.0, scratch, hold(scratch))
+    assert adjoin.grad(f)(3.0, scratch, hold(np.full(2, 5.0))) == 5.0

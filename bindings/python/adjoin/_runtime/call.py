@@ -257,7 +257,8 @@ class Call:
 
     def _interpreter(self, answers: Answers, plan: Plan, is_first: bool = False) -> Interpreter:
         opaque = self.zeros.opaque if self.zeros else ()
-        return Interpreter(self._mirror, answers, opaque, is_first, bool(plan.written))
+        written = self._written.float_arrays() if self._written and not plan.is_primal else []
+        return Interpreter(self._mirror, answers, opaque, written, is_first, bool(plan.written))
 
     def _save(self, plan: Plan) -> SavedState | None:
         """What the call may write, unless no answer from the interpreter can restart it."""

@@ -4,11 +4,13 @@ The callee gets copies, since it may keep what it is given and compiled code fre
 pleases. What it does to an array is copied back.
 """
 
+import gc
 import struct
 import sys
 import threading
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from types import FunctionType, ModuleType
 from typing import Any, Final, NamedTuple
 
 import numpy as np
@@ -29,6 +31,7 @@ from adjoin._runtime.rerun import SavedState, have_same_bits, still_holds
 
 _LONGEST_TUPLE: Final = 32
 _MOST_OUTCOMES: Final = 12  # of one site
+_NOT_DATA: Final = (type, ModuleType, FunctionType, float, int, str)
 _NOTHING_SHARED: Final = SavedState(())
 
 
@@ -42,6 +45,7 @@ class _Answer(NamedTuple):
 class Interpreter:
     """For one run of a thunk. `differentiated` has the opaque objects in differentiated data.
 
+    `written` has the arrays in which it may store data that has a derivative.
     `is_first` says that any answers are from runs which stopped at a new outcome, and `writes` that
     the thunk may write what it is given.
     """
@@ -51,6 +55,7 @@ class Interpreter:
         mirror: Mirror,
         answers: Answers,
         differentiated: Iterable[object],
+        written: list[NDArray[Any]],
         is_first: bool,
         writes: bool,
     ) -> None:
@@ -58,6 +63,8 @@ class Interpreter:
         self._detached: set[int] = set()  # the iterators that hold copies of data that may change
         self._mirror, self._program, self._answers = mirror, mirror.program, answers
         self._differentiated = {id(each) for each in differentiated if _may_hide_floats(each)}
+        self._written = written
+        self._searched: dict[int, object] = {}  # what is known to reach none of those
         self._asked: Counter[Hashable] = Counter()
         self._lock = threading.RLock()  # The tasks of a prange take turns.
         self._namespaces = {f.__code__.co_filename: f.__globals__ for f in mirror.scan.functions}
@@ -156,6 +163,28 @@ class Interpreter:
                     "differentiated data, but Adjoin cannot see into it. Pass it as a constant, or "
                     "keep its numbers in arrays, lists, dicts with string keys or plain objects."
                 )
+            if self._written and self._reaches_written(each):
+                raise UnsupportedError(
+                    f"cannot compile {site.what}\nThis {type(each).__name__} holds an array that "
+                    "the function writes, and what is read through it would lose its derivative. "
+                    "Use the array itself, or keep it in a list, a dict with string keys or a "
+                    "plain object."
+                )
+
+    def _reaches_written(self, start: object) -> bool:
+        pending = [start]
+        while pending:
+            each = pending.pop()
+            if id(each) in self._searched or isinstance(each, _NOT_DATA):
+                continue
+            self._searched[id(each)] = each
+            if not isinstance(each, np.ndarray):
+                pending += gc.get_referents(each)
+            elif each.dtype == object:
+                pending += each.flat
+            elif any(np.may_share_memory(each, other) for other in self._written):
+                return True
+        return False
 
     def _encode(self, type_: Type, value: Any, words: list[int]) -> None:
         if isinstance(type_, Array):

@@ -111,6 +111,7 @@ class Plan:
         self.slots = _slots(mode, arguments, outputs)  # of the arguments, and of the results
         self.thunk = _thunk(compiled, mode, flags, width, arguments, outputs)
         self.keeps_shadows = not flags & DISPOSABLE_SHADOWS  # They may be the caller's.
+        self.is_primal = mode is Mode.PRIMAL
         self.is_reverse = mode is Mode.REVERSE
         owners = [i for i, leaves in enumerate(inputs) for _ in leaves]
         self.written = {i for k, i in enumerate(owners) if self.thunk.may_write(k)}  # the inputs

@@ -31,6 +31,9 @@ class SavedState:
     def containers(self) -> list[Any]:
         return [each for each, _ in self._containers]
 
+    def float_arrays(self) -> list[NDArray[Any]]:
+        return [each for each, _ in self._arrays if each.dtype.kind == "f"]
+
     def is_current(self) -> bool:
         return (
             all(have_same_bits(*each) for each in self._arrays)
