@@ -20,7 +20,8 @@ void ask_for_adjoints(const Function& fn, const ReverseModule& shared, ReverseRe
 }
 
 // Gives the pullback's parameters that repeat the function's, if it `repeats` them.
-Values split_sweeps(const Primal& primal, ReverseModule& shared, const ForwardSweep& sweep, bool repeats) {
+Values split_sweeps(const Primal& primal, ReverseModule& shared, const ForwardSweep& sweep,
+                    bool repeats) {
   Function& fn = primal.fn;
   Function& pullback = *shared.pullbacks.at(fn.name);
   Derivatives shadows(fn);

@@ -8,7 +8,7 @@ class Function;
 namespace adjoin::jit {
 
 // A call into libmvec spills every vector register, and costs more than the arithmetic. This
-// replaces those that the vectoriser made. `exp` is within 1 unit in the last place, `tanh` within 3.
+// replaces those that the vectoriser made. Both are within 4 units in the last place.
 void inline_vector_math(llvm::Function& function);
 
 }  // namespace adjoin::jit

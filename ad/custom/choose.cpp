@@ -196,7 +196,8 @@ class Chooser {
     std::set<std::int64_t> covering;
     walk(fn.body, [&](const Op& op) {
       if (is_test(op) && std::ranges::none_of(op.operands, is_varied)) covering.insert(op.number);
-      if (op.is(Opcode::call) && op.has(Flag::linear) && !can_transpose(op, fn)) covering.erase(op.number);
+      if (op.is(Opcode::call) && op.has(Flag::linear) && !can_transpose(op, fn))
+        covering.erase(op.number);
     });
     return covering.empty() ? the_body : *covering.begin();
   }

@@ -49,10 +49,12 @@ Value* has_layout(Unit& unit, Value* object, const ir::Type& type) {
 }  // namespace
 
 // The unit axis comes last: the inner loop most likely runs along it, and the rest can be hoisted.
-Value* element_address(Unit& unit, const ir::Type& array, const Parts& parts, const Parts& indices) {
+Value* element_address(Unit& unit, const ir::Type& array, const Parts& parts,
+                       const Parts& indices) {
   Value* address = parts[part::data];
   const auto step = [&](int axis) {
-    address = step_along(unit, array, parts, axis, address, indices[static_cast<std::size_t>(axis)]);
+    address =
+        step_along(unit, array, parts, axis, address, indices[static_cast<std::size_t>(axis)]);
   };
   for (int axis = 0; axis < array.rank(); ++axis) {
     if (axis != array.unit_axis()) step(axis);
@@ -105,7 +107,9 @@ void lower_view(Emitter& emitter, const ir::Op& op) {
 Cell cell_of(Emitter& emitter, const ir::Op& op) {
   const Parts container = emitter.use(op.operands.front());
   const bool is_field = op.operands.front()->type.is_pointer();
-  Value* start = is_field ? container.front() : element_address(emitter.unit, op.operands.front()->type, container, emitter.use(op.indices()));
+  Value* start = is_field ? container.front()
+                          : element_address(emitter.unit, op.operands.front()->type, container,
+                                            emitter.use(op.indices()));
   const ir::Leaf leaf = emitter.unit.source.accessed(op);
   return {container[part::owner], start, emitter.unit.at(start, leaf.offset), leaf};
 }
@@ -138,7 +142,9 @@ void lower_access(Emitter& emitter, const ir::Op& op) {
 void lower_watch(Emitter& emitter, const ir::Op& op) {
   const ir::Type& type = op.operands.front()->type;
   const Parts parts = emitter.use(op.operands.front());
-  Value* address = type.is_pointer() ? parts.front() : element_address(emitter.unit, type, parts, emitter.use(op.indices()));
+  Value* address = type.is_pointer()
+                       ? parts.front()
+                       : element_address(emitter.unit, type, parts, emitter.use(op.indices()));
   emitter.call_routine(
       "watch", site_of(op),
       {address, emitter.unit.integer(type.is_pointer() ? 1 : type.element().size())});

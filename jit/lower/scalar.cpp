@@ -196,7 +196,7 @@ Value* lower_scalar(Unit& unit, const ir::Op& op, llvm::ArrayRef<Value*> operand
   if (op.is(convert)) return lower_convert(builder, a, result, op.has(ir::Flag::unsigned_));
   if (op.is(bitcast)) return builder.CreateBitCast(a, result);
   return result->isFPOrFPVectorTy() ? lower_float(unit, op, a, b)
-                                     : lower_integer(builder, op, a, b);
+                                    : lower_integer(builder, op, a, b);
 }
 
 }  // namespace adjoin::jit

@@ -126,7 +126,8 @@ void Unit::declare(const ir::Function& fn) {
     }
     llvm::append_range(types, part_types(type));
   }
-  llvm::Function* function = add_function(std::string(symbols::function) + fn.name, builder.getInt32Ty(), types);
+  llvm::Function* function =
+      add_function(std::string(symbols::function) + fn.name, builder.getInt32Ty(), types);
   const llvm::ConstantRange possible(llvm::APInt(64, 0), llvm::APInt(64, ir::max_size + 1));
   for (const std::size_t k : sizes) {
     function->addParamAttr(
@@ -192,17 +193,18 @@ llvm::Value* Unit::math_in_lanes(const ir::Primitive& primitive,
                                  llvm::ArrayRef<llvm::Value*> arguments) {
   const auto* type = llvm::cast<llvm::FixedVectorType>(arguments.front()->getType());
   llvm::Type* element = type->getElementType();
-  const std::vector<VectorVariant> variants = Machine::host().vector_variants(
-      c_name(primitive, element), primitive.arity, static_cast<int>(element->getScalarSizeInBits()));
+  const std::vector<VectorVariant> variants =
+      Machine::host().vector_variants(c_name(primitive, element), primitive.arity,
+                                      static_cast<int>(element->getScalarSizeInBits()));
   const auto lanes = static_cast<unsigned>(variants.empty() ? 1 : variants.back().lanes);
   if (!variants.empty()) math_function(primitive, element);
   Parts pieces;
   for (unsigned first = 0; first < type->getNumElements(); first += lanes) {
     Parts own;
     for (llvm::Value* x : arguments) {
-      own.push_back(lanes == 1 ? builder.CreateExtractElement(x, first)
-                               : builder.CreateShuffleVector(
-                                     x, llvm::createSequentialMask(first, lanes, 0)));
+      own.push_back(
+          lanes == 1 ? builder.CreateExtractElement(x, first)
+                     : builder.CreateShuffleVector(x, llvm::createSequentialMask(first, lanes, 0)));
     }
     pieces.push_back(lanes == 1
                          ? builder.CreateVectorSplat(1, math(primitive, own))

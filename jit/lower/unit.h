@@ -87,7 +87,8 @@ class Unit {
                               llvm::ArrayRef<llvm::Value*> arguments);
   void declare(const ir::Function& fn);
   llvm::Function* math_function(const ir::Primitive& primitive, llvm::Type* type);
-  llvm::Value* math_in_lanes(const ir::Primitive& primitive, llvm::ArrayRef<llvm::Value*> arguments);
+  llvm::Value* math_in_lanes(const ir::Primitive& primitive,
+                             llvm::ArrayRef<llvm::Value*> arguments);
   void declare_vector_variants(llvm::Function& scalar, const std::string& name);
   llvm::MDNode* add_memory_kind(const std::string& name, llvm::MDNode* parent) const;
   llvm::Value* symbol(const std::string& name);

@@ -124,7 +124,7 @@ std::string spmm(Writer& w) {
 }
 
 constexpr std::array indexed_rows{operation<gather>("gather"), operation<scatter>("scatter"),
-                                operation<spmm>("spmm")};
+                                  operation<spmm>("spmm")};
 
 }  // namespace
 

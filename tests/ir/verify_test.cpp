@@ -23,7 +23,8 @@ doctest::String verdict_of(const std::string& text) { return complaint(text).c_s
 doctest::String verdict_of_body(const std::string& body) { return verdict_of(with_body(body)); }
 
 TEST_CASE("a type error names the operand, and the host's location if there is one") {
-  CHECK(verdict_of_body("add %x, %h") == "test.ir:2:1: `add` needs f64 as operand 2, but %h is f32");
+  CHECK(verdict_of_body("add %x, %h") ==
+        "test.ir:2:1: `add` needs f64 as operand 2, but %h is f32");
   CHECK(verdict_of_body("sqrt %n at \"m.py\":8:5") ==
         "m.py:8:5: `sqrt` needs a float as operand 1, but %n is i64");
 }

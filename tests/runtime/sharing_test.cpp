@@ -47,14 +47,16 @@ struct Overlapping {
 
 }  // namespace
 
-TEST_CASE_FIXTURE(Overlapping, "two columns of a matrix share nothing, and need no second variant") {
+TEST_CASE_FIXTURE(Overlapping,
+                  "two columns of a matrix share nothing, and need no second variant") {
   grad(view(x.data(), 2, 2), view(dx.data(), 2, 2), view(&x[1], 2, 2), view(&dx[1], 2, 2), 2)
       .require();
   CHECK(dx == Doubles{4, 0, 12, 0});
   CHECK(session.stats().compiled == 1);
 }
 
-TEST_CASE_FIXTURE(Overlapping, "overlapping arguments whose shadows overlap alike are differentiated") {
+TEST_CASE_FIXTURE(Overlapping,
+                  "overlapping arguments whose shadows overlap alike are differentiated") {
   // x becomes x0 (1, 2, 4, 8), and y is 42 x0^2.
   grad(view(x.data(), 3), view(dx.data(), 3), view(&x[1], 3), view(&dx[1], 3), 3).require();
   CHECK(y == 42);
@@ -83,7 +85,8 @@ TEST_CASE_FIXTURE(Overlapping, "writing beside what is shared is no error") {
         ADJOIN_OVERLAP);
 }
 
-TEST_CASE_FIXTURE(Overlapping, "shadows that do not overlap as their primals do allow only reading") {
+TEST_CASE_FIXTURE(Overlapping,
+                  "shadows that do not overlap as their primals do allow only reading") {
   grad(view(x), view(dx), view(x), view(other), 0).require();
   CHECK((dx == x && other == x));
   CHECK(grad(view(x), view(dx), view(x), view(other), 1).status == ADJOIN_OVERLAP);

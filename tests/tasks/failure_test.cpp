@@ -75,7 +75,7 @@ TEST_CASE("an error in one task reaches the caller once, and leaves nothing held
         double seed = 1;
         double y = 0;
         const auto run = [&](std::int64_t n) {
-          return thunk({&arrays[0], &arrays[1], &arrays[2], &address, &n, &seed}, {&y},
+          return thunk({arrays.data(), &arrays[1], &arrays[2], &address, &n, &seed}, {&y},
                        host.call());
         };
         const Outcome outcome = run(60);

@@ -36,7 +36,8 @@ int unlock(void* host, void* lock, void** /*raised*/) {
 }
 
 int safepoint(void* host, void** /*raised*/) {
-  return host_of(host).safepoints_left >= 0 && host_of(host).safepoints_left-- == 0 ? 1 : 0;
+  if (host_of(host).safepoints_left < 0) return 0;
+  return host_of(host).safepoints_left-- == 0 ? 1 : 0;
 }
 
 Session make_session(ThreadHost& host, adjoin_hooks hooks, bool schedules, std::uint64_t threads) {

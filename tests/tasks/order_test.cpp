@@ -81,7 +81,7 @@ class ChainRun {
     Vector dy(size);
     std::array arrays{view(x_), view(dx), view(y_), view(dy), view(order)};
     void* mutex = &mutex_;
-    Pointers arguments{&arrays[0], &arrays[1], &arrays[2], &arrays[3], &arrays[4], &mutex};
+    Pointers arguments{arrays.data(), &arrays[1], &arrays[2], &arrays[3], &arrays[4], &mutex};
     adjoin_tape* tape = nullptr;
     double value = 0;
     double seed = 1;
@@ -97,9 +97,9 @@ class ChainRun {
     for (const std::int64_t i : order) before[i] = std::exchange(state, (state * x_[i]) + y_[i]);
     double weight = 1;
     double error = std::abs(value - state);
-    for (auto i = order.rbegin(); i != order.rend(); ++i) {
-      error += std::abs(dy[*i] - weight) + std::abs(dx[*i] - (weight * before[*i]));
-      weight *= x_[*i];
+    for (const std::int64_t i : std::views::reverse(order)) {
+      error += std::abs(dy[i] - weight) + std::abs(dx[i] - (weight * before[i]));
+      weight *= x_[i];
     }
     return error < 1e-9;
   }
