@@ -1,5 +1,8 @@
 # Walking the floats of a value, in plain Julia.
 
+"Hides a function from inference, which would go through all its code again for each caller's types."
+unseen(f) = Base.inferencebarrier(f)
+
 const Leaf = Union{Integer,AbstractChar,Symbol,AbstractString,Type,Module,Task,IO,Base.AbstractLock,
                    Base.GenericCondition,AbstractChannel,Ptr,Core.SimpleVector,Method,Core.TypeName,Regex}
 
@@ -11,11 +14,13 @@ end
 
 is_container(@nospecialize(x)) = x isa Array || x isa Inference.InternalStorage && x isa AbstractArray
 
-"Calls `f` on what `x` holds directly, until that gives `true`."
-function any_part(@nospecialize(f), @nospecialize(x))
-    x isa AbstractDict && ismutable(x) && return any(f, values(x))
-    is_container(x) && return any(k -> isassigned(x, k) && f(x[k]), 1:length(x)::Int)
-    return any(k -> isdefined(x, k) && f(getfield(x, k)), 1:nfields(x))
+"Adds what `x` holds directly to the list."
+function append_parts!(list::Vector{Any}, @nospecialize(x))
+    x isa AbstractDict && ismutable(x) && return append!(list, values(x))
+    for k in 1:(is_container(x) ? length(x)::Int : nfields(x))
+        is_container(x) ? isassigned(x, k) && push!(list, x[k]) : isdefined(x, k) && push!(list, getfield(x, k))
+    end
+    return list
 end
 
 "Whether a float can be reached from `x`."
@@ -28,7 +33,7 @@ function has_floats(@nospecialize(x))
         y isa Union{AbstractFloat,Array{<:AbstractFloat},Array{<:Complex{<:AbstractFloat}}} && return true
         (y isa Array{<:Leaf} || is_inert(y) || y in seen) && continue
         ismutable(y) && push!(seen, y)
-        any_part(part -> (push!(pending, part); false), y)
+        append_parts!(pending, y)
     end
     return false
 end
@@ -43,7 +48,7 @@ floats are the original's.
 """
 make_zero(x::Union{AbstractFloat,Complex{<:AbstractFloat}}) = zero(x)
 make_zero(x::FloatArray) = fill!(similar(x), 0)
-make_zero(x::T) where {T} = zeroed_copy(x)::T
+make_zero(x::T) where {T} = unseen(zeroed_copy)(x)::T
 make_zero(x::Type) = x
 
 # A mutable copy is filled in later, so that a long list takes no stack.
@@ -66,10 +71,12 @@ function zeroed(z::Zeroing, @nospecialize(x))
     x isa AbstractFloat && return zero(x)
     is_inert(x) && return x
     if !ismutable(x)
-        count = something(findfirst(k -> !isdefined(x, k), 1:nfields(x)), nfields(x) + 1) - 1
-        fields = Any[zeroed(z, getfield(x, k)) for k in 1:count]
-        count == 0 && return x
-        return ccall(:jl_new_structv, Any, (Any, Ptr{Any}, UInt32), typeof(x), fields, count)
+        fields = Any[]
+        while length(fields) < nfields(x) && isdefined(x, length(fields) + 1)
+            push!(fields, zeroed(z, getfield(x, length(fields) + 1)))
+        end
+        isempty(fields) && return x
+        return ccall(:jl_new_structv, Any, (Any, Ptr{Any}, UInt32), typeof(x), fields, length(fields))
     end
     haskey(z.copies, x) && return z.copies[x]
     x isa FloatArray && return z.copies[x] = zeroed_array(z, x)

@@ -17,6 +17,7 @@ end
     @test agrees(A -> sum(abs2, maximum(A; dims=2) .* prod(A; dims=1)) + mapreduce(*, +, A, A), sample(3, 2))
     @test agrees(x -> sum(abs2, cumsum(x) .* cumprod(x)) + sum(diff(x) .^ 2) + foldr((a, b) -> a * b + 1, x), sample(4))
     @test agrees(x -> sum(sort(x; rev=true) .* (1:5)) + x[sortperm(x)[2]]^2 + count(>(0), x) * x[1], sample(5))
+    @test agrees(A -> sum(sortslices(A; dims=1) .* [1 2; 3 4]), sample(2, 2))
     @test agrees(A -> sum(sum(A[i, j] * j for j in axes(A, 2))^2 for i in axes(A, 1)), sample(2, 3))
 end
 

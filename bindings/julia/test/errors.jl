@@ -22,6 +22,8 @@ bottomless(x, n) = n < 0 ? x : sin(bottomless(x, n + 1))
     @test_throws UnsupportedError gradient(Reverse, x -> Float64(Float16(x)), 1.0)
     @test_throws UnsupportedError gradient(Reverse, x -> ccall(:nextafter, Float64, (Float64, Float64), x, 9.0), 1.0)
     @test_throws UnsupportedError gradient(Reverse, A -> svdvals(A)[1], sample(2, 2))
+    # Base has a shortcut for a diagonal matrix, which would lose the other derivatives.
+    @test_throws UnsupportedError gradient(Reverse, A -> sum(exp(A)), [1.0 0; 0 2])
     @test_throws UnsupportedError gradient(Reverse, x -> (c = Channel{Float64}(1); put!(c, x); take!(c)), 1.0)
     @test gradient(Reverse, x -> x > 0 ? x^2 : stash(x), 3.0) == (6.0,)
 end

@@ -25,6 +25,7 @@ end
         factor = cholesky(A * A' + I)
         dot(y, factor \ y) + logdet(factor) + sum(abs2, factor.L \ y)
     end
+    @test agrees((A, B) -> sum(inv(cholesky(A'A + I)) * exp(B)), sample(2, 2), Const(sample(2, 2)))
     @test agrees(A -> (E = eigen(Symmetric(A)); sum(E.values .* (1:3)) + E.vectors[1, 1]^2), sample(3, 3))
 end
 

@@ -107,12 +107,16 @@ function is_thrower(method::Method)
     return (contains(name, "throw") || contains(name, "err")) && is_library(method.module)
 end
 
+"Whether it is a tuple whose exact type, which may choose a method, is known only at run time."
+is_loose_tuple(v::Value) = kind(v) == RECORD && !isconcretetype(type_of(v))
+
 function call_instance!(e::Emitter, instance::MethodInstance, values::Vector{Value}, R)
     method = instance.def::Method
     if method.name === :rethrow && method.module === Base
         return length(values) == 1 ? rethrow!(e) : builtin!(e, :throw, values[2:end], R)
     end
     R === Union{} && is_thrower(method) && return host!(e, values, R, READS)
+    any(x -> x isa TypeVar, instance.sparam_vals) && any(is_loose_tuple, values) && return dispatch!(e, values, R)
     body = body_of(instance)
     if body === nothing || needs_julia(method, body)
         result = body === nothing || R !== Any ? R : native_result(types_of(values))
@@ -184,9 +188,8 @@ function call_without_rule!(e::Emitter, values::Vector{Value}, R)
     signature = signature_of(types)
     instance = find(signature)
     instance === nothing || return call_instance!(e, instance, values, R)
-    # Tuples with vague members may still choose among methods. Otherwise Julia throws its MethodError.
-    is_open = any(v -> kind(v) == RECORD && !isconcretetype(type_of(v)), values)
-    is_open && return dispatch!(e, values, R)
+    any(is_loose_tuple, values) && return dispatch!(e, values, R)
+    # Julia throws its MethodError.
     return host!(e, values, R, READS)
 end
 

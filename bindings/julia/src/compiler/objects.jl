@@ -99,7 +99,7 @@ function get_field!(e::Emitter, v::Value, name::Value, order::Symbol, R)
     end
     return by_field!(e, T, name, R) do k
         field = read_field!(e, v, k, order)
-        k <= always_set(T) ? field : require_set!(e, field)
+        k <= always_set(type_of(v)) ? field : require_set!(e, field)
     end
 end
 

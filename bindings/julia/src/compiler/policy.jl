@@ -7,6 +7,10 @@ const READERS = (:print, :println, :printstyled, :show, :display, :string, :repr
                  :sleep, :yield, :threadid, :nthreads, :maxthreadid, :threadpoolsize, :threadpool,
                  :depwarn, :getpid, :dump, :format, :return_type, :catch_backtrace, :backtrace)
 const GENERATORS = (:rand, :randn)
+"These take shortcuts for a matrix that happens to be diagonal or symmetric, which lose derivatives."
+const MATRIX_FUNCTIONS = (:exp, :log, :sqrt, :cbrt, :cis, :sin, :cos, :sincos, :tan, :sinh, :cosh, :tanh,
+                          :asin, :acos, :atan, :asinh, :acosh, :atanh, :pinv, :factorize, :eigen,
+                          :eigen!, :eigvals, :eigvals!, :eigvecs, :schurpow)
 const JULIA_MODULES = (:Printf, :CoreLogging, :Logging, :Test)
 
 "Inference computes with these, so it must see the calls that take them."
@@ -113,6 +117,10 @@ function is_for_julia(types::Vector{Any})
         return sampler === nothing || is_library((sampler.def::Method).module)
     end
     (name in READERS || nameof(m) in JULIA_MODULES) && is_library(m) && return true
+    if name in MATRIX_FUNCTIONS && is_library(m) && length(types) > callee_position(types)
+        A = types[callee_position(types)+1]
+        A isa Type && A <: StridedMatrix{<:Union{Prelude.Float,Complex}} && return true
+    end
     if is_one_type(F)
         made = Base.unwrap_unionall(F.parameters[1])
         is_opaque(made) && !(made <: Reflective) && return true
@@ -166,5 +174,8 @@ function intercept(arguments::Vector{Any}, signature)
     elseif !is_for_julia(types)
         return nothing
     end
+    # Messages are so common, on the way to an error, that they are spared Julia's own inference.
+    F === typeof(error) && return Kept(Union{}, false)
+    F === typeof(Base.print_to_string) && return Kept(String, false)
     return Kept(native_result(types), false)
 end

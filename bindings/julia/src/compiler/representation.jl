@@ -108,7 +108,10 @@ function contains_itself(T, inner, seen::Vector{Any})
     has(seen, inner) && return inner === T
     ismutabletype(inner) && return false
     push!(seen, inner)
-    return any(k -> contains_itself(T, fieldtype(inner, k), seen), 1:fieldcount(inner))
+    for k in 1:fieldcount(inner)
+        contains_itself(T, fieldtype(inner, k), seen) && return true
+    end
+    return false
 end
 
 function kind_of(dialect::Dialect, T)

@@ -3,7 +3,6 @@
 annotated(f) = f isa Annotation ? f : Const(f)
 
 lanes_of(::Type{<:Batched{<:Any,N}}) where {N} = N
-lanes_of(::Type{<:Union{Const,Active}}) = 0
 lanes_of(::Type) = 1
 
 "The annotation of a value's own type, where that is narrower than the one that it was given."
@@ -14,11 +13,15 @@ with_type(A::DataType, T) = A.name.wrapper{T,A.parameters[2:end]...}
 
 @generated function request_for(::Val{pass}, ::Val{primal}, ::Type{RT}, ::Val{modified}, ::Val{asked},
                                 ::Type{Marks}) where {pass,primal,RT,modified,asked,Marks}
-    widths = unique(filter(!=(0), Int[asked; [lanes_of(A) for A in Marks.parameters]]))
-    if length(widths) > 1
-        return :(throw(ActivityError("every argument with a shadow must have the same number of them")))
+    width = asked
+    for A in Marks.parameters
+        lanes = A <: Union{Const,Active} ? width : A <: Batched ? lanes_of(A) : 1
+        if width != 0 && lanes != width
+            return :(throw(ActivityError("every argument with a shadow must have the same number of them")))
+        end
+        width = lanes
     end
-    return Runtime.Request{pass,primal,RT,isempty(widths) ? 1 : widths[1],modified,Marks}
+    return Runtime.Request{pass,primal,RT,max(width, 1),modified,Marks}
 end
 
 function request_for(pass::Val, mode::Mode, ::Type{RT}, marks::Tuple) where {RT}
@@ -39,14 +42,14 @@ as_shadow(lanes::Vector{Any}) = length(lanes) == 1 ? lanes[1] : as_batch(lanes)
 
 function derive(mode::ReverseMode, ::Type{RT}, marks::Tuple, pass::Val=Val(:reverse)) where {RT}
     request = request_for(pass, mode, RT, marks)
-    primal, _, gradients = Runtime.differentiate(request, marks)
+    primal, _, gradients = unseen(Runtime.differentiate)(request, marks)
     derivatives = typed_gradients(gradients, marks, Val(width_of(request)))
     return needs_primal(mode) ? (derivatives, primal) : (derivatives,)
 end
 
 function derive(mode::ForwardMode, ::Type{RT}, marks::Tuple) where {RT}
     request = request_for(Val(:forward), mode, RT, marks)
-    primal, tangents, _ = Runtime.differentiate(request, marks)
+    primal, tangents, _ = unseen(Runtime.differentiate)(request, marks)
     if tangents === nothing
         (RT <: Const || RT === Nothing) && return needs_primal(mode) ? (primal,) : ()
         tangents = Any[primal isa Number ? zero(primal) : primal for _ in 1:width_of(request)]
@@ -106,7 +109,7 @@ takes the seed only if `RT` is `Active`, gives what `autodiff` does, and spends 
 function autodiff_thunk(::ReverseModeSplit{P,W,M}, ::Type{FA}, ::Type{RT},
                         args::Vararg{Type{<:Annotation},N}) where {P,W,M,FA<:Annotation,RT<:Annotation,N}
     request = request_for(Val(:split), Val(P), RT, Val(M), Val(W), Tuple{FA,args...})
-    is_exact(request) && Runtime.thunk_for(request)
+    unseen(is_exact)(request) && Runtime.thunk_for(request)
     return AugmentedThunk{request}(), PullbackThunk{request}()
 end
 
@@ -127,7 +130,7 @@ function exact_request(::Type{Runtime.Request{:split,P,RT,W,M,Marks}}, marks::Tu
 end
 
 function (::AugmentedThunk{R})(marks::Annotation...) where {P,RT,R<:Runtime.Request{:split,P,RT}}
-    tape, primal, shadows = Runtime.record(exact_request(R, marks), marks)
+    tape, primal, shadows = unseen(Runtime.record)(exact_request(R, marks), marks)
     shadow = shadows !== nothing ? as_shadow(shadows) : RT <: Union{Const,Active} ? nothing : primal
     return (tape, P ? primal : nothing, shadow)
 end
@@ -142,7 +145,7 @@ function (::PullbackThunk{R})(given...) where {P,RT,W,R<:Runtime.Request{:split,
     marks = is_seeded ? Base.front(Base.front(given)) : Base.front(given)
     seeds = !is_seeded ? Any[] : W == 1 ? Any[given[end-1]] : Any[seed for seed in given[end-1]]
     is_seeded && length(seeds) != W && throw(ArgumentError("a batch of $W needs a tuple of as many seeds"))
-    gradients = Runtime.pull_back(exact_request(R, marks), marks, seeds, given[end])
+    gradients = unseen(Runtime.pull_back)(exact_request(R, marks), marks, seeds, given[end])
     return (typed_gradients(gradients, marks, Val(W)),)
 end
 

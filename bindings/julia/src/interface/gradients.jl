@@ -13,7 +13,7 @@ end
 gradient_in(::Const, _) = nothing
 gradient_in(::Active, derivative) = derivative
 gradient_in(mark::Duplicated, _) = mark.dval === mark.val ? nothing : mark.dval
-gradient_in(mark::MixedDuplicated, _) = within_autodiff() || has_floats(mark.val) ? mark.dval[] : nothing
+gradient_in(mark::MixedDuplicated, _) = within_autodiff() || unseen(has_floats)(mark.val)::Bool ? mark.dval[] : nothing
 
 """
     gradient(Reverse, f, xs...)

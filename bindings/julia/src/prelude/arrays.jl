@@ -144,6 +144,11 @@ is_among(a, others::Tuple) = same_memory(a, others[1]) | is_among(a, Base.tail(o
 # Base reinterprets through raw bytes, which have no derivative.
 const Reinterpreted{T,S} = Base.ReinterpretArray{T,<:Any,S,<:AbstractArray{S},false}
 
+if isdefined(Base, :check_ptr_indexable)
+    const Floating = Union{Float,Complex{<:Float}}
+    @overlay Base.check_ptr_indexable(::Reinterpreted{<:Floating,<:Floating}, _) = false
+end
+
 @overlay Base._getindex_ra(A::Reinterpreted{Complex{T},T}, i::Int, rest) where {T<:Float} =
     Complex(parent(A)[2i-1, rest...], parent(A)[2i, rest...])
 @overlay Base._getindex_ra(A::Reinterpreted{T,Complex{T}}, i::Int, rest) where {T<:Float} =

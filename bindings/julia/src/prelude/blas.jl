@@ -2,8 +2,8 @@
 # arguments as they were before `ccall` converted them.
 
 const BLAS_ROUTINES = (:gemm, :gemv, :ger, :symm, :symv, :syrk, :trmm, :trsm, :trmv, :trsv, :axpy,
-                       :axpby, :scal, :copy, :dot, :nrm2, :asum, :lacpy, :potrf, :potrs, :getrf,
-                       :getrs, :trtrs)
+                       :axpby, :scal, :copy, :dot, :nrm2, :asum, :lacpy, :potrf, :potrs, :potri,
+                       :getrf, :getrs, :trtrs)
 
 scalar(x) = x isa Ptr ? unsafe_load(x) : x isa Union{Ref,Array} ? x[] : x
 int(x) = Int(scalar(x))
@@ -118,6 +118,13 @@ end
 function blas(::Val{:potrs}, ::Type, uplo, n, count, A, lda, B, ldb, info, _...)
     on_triangle(Val(:potrs), Nothing, is('U', uplo), nothing, matrix_at(A, n, n, lda),
                 matrix_at(B, n, count, ldb))
+    report!(info, 0)
+end
+
+function blas(::Val{:potri}, ::Type{T}, uplo, n, A, lda, info, _...) where {T}
+    a, inverse = matrix_at(A, n, n, lda), view_of(Matrix{T}(I, int(n), int(n)))
+    on_triangle(Val(:potrs), Nothing, is('U', uplo), nothing, a, inverse)
+    on_triangle(Val(:lacpy), Nothing, is('U', uplo), nothing, inverse, a)
     report!(info, 0)
 end
 

@@ -136,7 +136,9 @@ function take_gradients!(call::Call, marks::Tuple)
             gradients[k] = call.thunk.width == 1 ? take_gradient!(call, slot, mark, 1) :
                            Core.tuple(Any[take_gradient!(call, slot, mark, lane) for lane in 1:call.thunk.width]...)
         elseif slot.activity == MIXED || (slot.activity == DUPLICATED && has_boxes(slot.repr))
-            foreach(lane -> deliver!(mark, lane, take_gradient!(call, slot, mark, lane), k), 1:call.thunk.width)
+            for lane in 1:call.thunk.width
+                deliver!(mark, lane, take_gradient!(call, slot, mark, lane), k)
+            end
         end
     end
     return gradients
@@ -202,11 +204,13 @@ resident_bytes() = (bytes = Ref(Csize_t(0)); ccall(:uv_resident_set_memory, Cint
 
 # Julia's collector sees a tape as a few words, so it would let dropped ones fill the memory.
 function collect_dropped_tapes()
-    LIVE_TAPES[] >= 2 || return
+    live = LIVE_TAPES[]
+    live >= 2 || return
     bytes = resident_bytes()
     bytes > COLLECT_AT[] || return
     COLLECT_AT[] == 0 || GC.gc()
-    COLLECT_AT[] = bytes + max(bytes ÷ 2, 256 << 20)
+    # Freed memory stays resident and is used again, so the mark rises only if collecting did not help.
+    COLLECT_AT[] = bytes + (2LIVE_TAPES[] <= live ? 16 << 20 : max(bytes ÷ 2, 256 << 20))
     return
 end
 
