@@ -19,7 +19,13 @@ IN_JULIA = ("gmm", "lstm", "llsq", "ode", "kmeans", "heat")
 
 
 def run_julia(release: str, *arguments: object, **environment: str) -> list[float]:
-    command = [HERE.parent / "dev", "julia", release, "--startup-file=no", *map(str, arguments)]
+    command = [
+        str(HERE.parent / "dev"),
+        "julia",
+        release,
+        "--startup-file=no",
+        *map(str, arguments),
+    ]
     printed = subprocess.check_output(command, env=os.environ | environment, text=True)
     return [float(word) for word in printed.split()]
 
