@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <mutex>
+#include <ranges>
 #include <utility>
 
 #include "tests/support/random.h"
