@@ -39,7 +39,21 @@ constexpr std::array settings{
     std::pair{"force-target-max-vector-interleave", "2"},
     std::pair{"force-target-max-scalar-interleave", "1"},
     std::pair{"epilogue-vectorization-minimum-VF", "4"},
+    // These steps of the back end take a tenth of the compile, and gain numerical loops nothing.
     std::pair{"disable-post-ra", "true"},
+    std::pair{"enable-misched", "false"},
+    std::pair{"disable-early-taildup", "true"},
+    std::pair{"disable-tail-duplicate", "true"},
+    std::pair{"tail-dup-placement", "false"},
+    std::pair{"disable-copyprop", "true"},
+    std::pair{"disable-postra-machine-licm", "true"},
+    std::pair{"disable-postra-machine-sink", "true"},
+    std::pair{"disable-constant-hoisting", "true"},
+    std::pair{"enable-shrink-wrap", "false"},
+    std::pair{"disable-x86-lea-opt", "true"},
+    std::pair{"x86-cmov-converter", "false"},
+    std::pair{"x86-disable-avoid-SFB", "true"},
+    std::pair{"x86-machine-combiner", "false"},
 };
 
 // One of Adjoin's own.
