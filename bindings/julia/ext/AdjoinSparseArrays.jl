@@ -1,10 +1,13 @@
-"Products with sparse matrices as plain loops, which are far quicker to infer than SparseArrays' own."
+"""
+Products with sparse matrices as plain loops, which are far quicker to infer than SparseArrays' own,
+and guards where that takes a stored zero for no entry.
+"""
 module AdjoinSparseArrays
 
 using LinearAlgebra, SparseArrays
 using LinearAlgebra: AdjOrTrans
 using SparseArrays: getcolptr
-using Adjoin.Prelude: @overlay, DenseLike, DenseMatrixLike, check_product, rescale!
+using Adjoin.Prelude: Prelude, @op, @overlay, DenseLike, DenseMatrixLike, Inexact, check_product, rescale!
 
 const Sparse{T} = Union{SparseMatrixCSC{T},AdjOrTrans{T,<:SparseMatrixCSC{T}}}
 
@@ -40,6 +43,27 @@ end
         end
     end
     return C
+end
+
+function Prelude.is_built_so(test, A::SparseMatrixCSC)
+    (test === issymmetric || test === ishermitian) && return test(A)
+    starts, rows = getcolptr(A), rowvals(A)
+    for j in axes(A, 2), k in Int(starts[j]):Int(starts[j+1])-1
+        (rows[k] == j || (rows[k] < j ? test === istriu : test === istril)) || return false
+    end
+    return true
+end
+
+# Julia is given the zero, so the call is refused if that may be differentiated.
+drop_zero_from_sparse_array(x) = x
+@overlay SparseArrays._isnotzero(x::T) where {T<:Inexact} =
+    !iszero(x) || !iszero(@op in_julia(drop_zero_from_sparse_array, x)::T)
+
+@overlay function Base.setindex!(A::SparseMatrixCSC{T}, value, i::Integer, j::Integer) where {T<:Inexact}
+    x = convert(T, value)::T
+    checkbounds(A, i, j)
+    iszero(x) && !any(k -> rowvals(A)[k] == i, nzrange(A, j)) && SparseArrays._isnotzero(x)
+    return SparseArrays._setindex_scalar!(A, x, i, j)
 end
 
 end

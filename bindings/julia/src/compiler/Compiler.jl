@@ -14,6 +14,7 @@ using ..Prelude: Prelude, Instruction, Op, Pure, View
 include("names.jl")
 include("representation.jl")
 include("foreign.jl")
+include("shortcuts.jl")
 include("rewrite.jl")
 include("policy.jl")
 include("program.jl")

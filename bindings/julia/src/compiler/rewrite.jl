@@ -80,6 +80,7 @@ function prepare(source::CodeInfo, instance::MethodInstance)
     method, code = instance.def, source.code
     method isa Method || return
     Inference.forget_inline_requests!(source)
+    remove_shortcuts!(code, instance)
     is_ours = is_library(method.module)
     is_chunk = method.nargs > 3 && endswith(String(source.slotnames[2]), "onethread")
     single = is_chunk ? rewrite_chunk!(code) : 0
