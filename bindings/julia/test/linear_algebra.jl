@@ -52,6 +52,9 @@ end
         sum(abs2, Symmetric(A) \ B) + sum(abs2, Tridiagonal([A[2, 1]], diag(A), [0.5]) \ B[:, 1]) + det(lu(B))
     end
     @test_throws Adjoin.UnsupportedError gradient(Reverse, A -> det(lu(A; check=false)), ones(2, 2))
+    for f in (sqrt, log)
+        @test_throws Adjoin.UnsupportedError gradient(Reverse, A -> sum(f(UpperTriangular(A))), [2.0 0; 0 3])
+    end
     power(A, p) = sum(A^p)
     @test agrees(power, [2.0 0; 0 3], Const(2.0); forward=false)
     @test_throws Adjoin.UnsupportedError gradient(Reverse, power, Const([2.0 1; 0 3]), 2.0)

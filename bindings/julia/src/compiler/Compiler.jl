@@ -7,6 +7,7 @@ Base.Experimental.@optlevel 1
 using Core: Argument, CodeInfo, GotoIfNot, GotoNode, MethodInstance, PhiCNode, PhiNode, PiNode,
             ReturnNode, SlotNumber, SSAValue, UpsilonNode
 using Base.Meta: isexpr
+using LinearAlgebra: AbstractTriangular
 using ..Adjoin: Active, Annotation, Const, Duplicated, EnzymeRules, Indexed, MixedDuplicated
 using ..Inference: Inference, Body, Frame, Kept
 using ..Prelude: Prelude, Instruction, Op, Pure, View

@@ -120,6 +120,8 @@ function is_for_julia(types::Vector{Any})
     if name in MATRIX_FUNCTIONS && is_library(m) && length(types) > callee_position(types)
         A = types[callee_position(types)+1]
         A isa Type && A <: StridedMatrix{<:Union{Prelude.Float,Complex}} && return true
+        # These skip the entries that happen to be zero.
+        name in (:sqrt, :log) && A isa Type && A <: AbstractTriangular && return true
     end
     if is_one_type(F)
         made = Base.unwrap_unionall(F.parameters[1])
