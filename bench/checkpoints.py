@@ -1,15 +1,14 @@
 """Times the gradient of a long stencil with checkpoints, beside one that stores every step."""
 
 import math
-import multiprocessing
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import adjoin
+from isolation import apart
 from tables import print_heading, print_row
 
 CELLS = 10_000
@@ -95,8 +94,7 @@ def print_checkpoints(size: str, rounds: int) -> None:
         steps = STEPS[size] // (STORED_SHARE if is_stored else 1)
         # Its first round pays for fresh pages, which later ones find in the session's pool.
         repeats = rounds + 2 * is_stored
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            microseconds, peak = process.submit(measure, run, steps, repeats).result()
+        microseconds, peak = apart(measure, run, steps, repeats)
         stored = microseconds if is_stored else stored
         print_row(run.name, str(steps), microseconds, microseconds / stored, f"{peak:.0f}")
     print(flush=True)

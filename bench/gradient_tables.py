@@ -1,23 +1,17 @@
 """The workloads' gradients beside hand-written C and the peers: time, memory and compiling."""
 
-import multiprocessing
 import statistics
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import c_builds
 import chart
 import enzyme_builds
+from isolation import apart
 from measure import Figures, Settings, measure
 from tables import print_heading, print_row
 from workloads import WORKLOADS, Workload
 
 MEAN = "geometric mean"
-
-
-def measure_apart(workload: Workload, settings: Settings) -> Figures:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(measure, workload, settings).result()
 
 
 def cells(figures: dict[str, float], contenders: list[str]) -> list[float | str]:
@@ -37,7 +31,7 @@ def print_gradients(workloads: list[Workload], settings: Settings, picture: Path
     # The mean is over the first ten, which every contender can do.
     last = next((each for each in reversed(workloads) if each in WORKLOADS), None)
     for workload in workloads:
-        results[workload.name] = measure_apart(workload, settings)
+        results[workload.name] = apart(measure, workload, settings)
         ms = results[workload.name].milliseconds
         ratios[workload.name] = {who: ms[who] / ms["hand"] for who in rivals if who in ms}
         print_row(workload.name, *cells(ms, timed), *cells(ratios[workload.name], rivals))

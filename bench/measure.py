@@ -18,6 +18,7 @@ import adjoin
 import c_builds
 import enzyme_builds
 from c_builds import Gradient
+from isolation import pin_to_one_core
 from workloads import Args, Workload
 
 Call = Callable[[], Gradient]
@@ -127,7 +128,7 @@ def by_enzyme(workload: Workload, args: Args, folder: Path) -> tuple[list[Call],
 
 
 def measure(workload: Workload, settings: Settings) -> Figures:
-    os.sched_setaffinity(0, {ctypes.CDLL(None).sched_getcpu()})
+    pin_to_one_core()
     by_hand = sorted(settings.folder.glob("gradients-*.so"))
 
     # On small inputs, the first call is nearly all compiling.

@@ -1,10 +1,8 @@
 """How much of the speed-up that a parallel program gains from all cores its gradient gains too."""
 
 import math
-import multiprocessing
 import os
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import adjoin
+from isolation import apart
 from measure import check, least_times
 from tables import print_heading, print_row
 
@@ -115,18 +114,14 @@ def times(index: int, threads: int, size: str, seconds: float) -> list[float]:
     return least_times(list(calls), seconds)
 
 
-def apart(*arguments: Any) -> list[float]:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(times, *arguments).result()
-
-
 def print_speed_ups(size: str, seconds: float, rounds: int) -> None:
     cores = len(os.sched_getaffinity(0))
     halves = [(f"{who} 1 ms", f"{who} {cores} ms", "speed-up") for who in ("primal", "grad")]
     print_heading("parallel", *halves[0], *halves[1], "grad/primal", "range grad ms")
     for index, program in enumerate(PROGRAMS):
         runs = [
-            [apart(index, n, size, seconds / rounds) for n in (1, cores)] for _ in range(rounds)
+            [apart(times, index, n, size, seconds / rounds) for n in (1, cores)]
+            for _ in range(rounds)
         ]
         one, many = np.min(runs, axis=0)
         gains = one / many

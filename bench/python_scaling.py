@@ -1,18 +1,17 @@
 """How the first call of adjoin.grad grows with the program, from Python's source to the answer."""
 
 import math
-import multiprocessing
 import os
 import runpy
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
 import adjoin
+from isolation import apart
 from tables import print_heading, print_row
 
 
@@ -82,15 +81,12 @@ def first_call_ms(source: str) -> float:
     return 1e3 * seconds
 
 
-def apart(source: str) -> float:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(first_call_ms, source).result()
-
-
 def print_scaling(rounds: int, size: str) -> None:
     print_heading("Python program", "n", "n: ms", "10 n: ms", "ratio")
     for write, usual in PROGRAMS:
         n = {"small": 2, "bench": usual, "large": 3 * usual}[size]
-        small, large = (min(apart(write(count)) for _ in range(rounds)) for count in (n, 10 * n))
+        small, large = (
+            min(apart(first_call_ms, write(count)) for _ in range(rounds)) for count in (n, 10 * n)
+        )
         print_row(write.__name__, str(n), small, large, large / small)
     print(flush=True)

@@ -62,14 +62,14 @@ def main() -> int:
         DISPATCH,
         STARTS,
         PYTHON_SCALING,
+        PARALLEL,
+        HIGHER_ORDER,
+        MATMUL,
+        CALLS,
+        CHECKPOINTS,
+        NUMPY,
+        JULIA,
     ]
-    known.append(PARALLEL)
-    known.append(HIGHER_ORDER)
-    known.append(MATMUL)
-    known.append(CALLS)
-    known.append(CHECKPOINTS)
-    known.append(NUMPY)
-    known.append(JULIA)
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME", help=f"which to run (default: {', '.join(known)})")

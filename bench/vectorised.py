@@ -4,17 +4,14 @@ Each takes its array library as an argument, so both compile the same text. Only
 second form, since JAX cannot assign to a slice and would unroll a Python loop.
 """
 
-import ctypes
-import multiprocessing
-import os
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import Any, Final
 
 import numpy as np
 
 import adjoin
+from isolation import apart, pin_to_one_core
 from measure import check, least_times
 from tables import print_heading, print_row
 
@@ -91,7 +88,7 @@ def _with_jax(name: str, arguments: list[Any]) -> Callable[[], Any]:
 
 
 def _measure(name: str, size: str, seconds: float, with_jax: bool) -> list[float]:
-    os.sched_setaffinity(0, {ctypes.CDLL(None).sched_getcpu()})
+    pin_to_one_core()
     (program, _, count), arguments = PROGRAMS[name], make_arguments(name, size)
 
     def loss(*given: Any) -> Any:
@@ -110,7 +107,6 @@ def _measure(name: str, size: str, seconds: float, with_jax: bool) -> list[float
 def print_vectorised(size: str, seconds: float, with_jax: bool) -> None:
     print_heading("program", "numpy primal", "adjoin ms", *["jax ms", "adjoin/jax"] * with_jax)
     for name in PROGRAMS:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            times = process.submit(_measure, name, size, seconds, with_jax).result()
+        times = apart(_measure, name, size, seconds, with_jax)
         print_row(name, *times, *[times[1] / times[-1]] * with_jax)
     print(flush=True)
