@@ -111,7 +111,7 @@ class Widening {
       } else if (op.is(Opcode::call)) {
         pass_lanes(op.operands, conventions_.at(op.symbol).parameters);
         add_results(op, conventions_.at(op.symbol).results);
-      } else if (op.code >= Opcode::push && op.code <= Opcode::take) {
+      } else if (uses_slot(op.code)) {
         return visit_tape(op, b);
       } else if (wide_.repeats(op)) {
         return op.is(Opcode::ne) && op.has(Flag::derived) ? test_any(op, b) : repeat(op, b);

@@ -8,17 +8,11 @@ namespace adjoin::ad {
 
 using namespace ir;
 
-namespace {
-
-bool uses_slot(const Op& op) { return op.code >= Opcode::push && op.code <= Opcode::take; }
-
-}  // namespace
-
 TapeTangents::TapeTangents(const Module& module, std::function<bool(const Value*)> has_derivative)
     : has_derivative_(std::move(has_derivative)) {
   for (const auto& fn : module.functions) {
     walk(fn->body, [&](const Op& op) {
-      if (!uses_slot(op)) return;
+      if (!uses_slot(op.code)) return;
       std::set<std::size_t>& positions = positions_[op.number];
       for (std::size_t k = 0; k < op.results.size(); ++k) {
         if (has_derivative_(op.results[k])) positions.insert(k);
@@ -28,7 +22,7 @@ TapeTangents::TapeTangents(const Module& module, std::function<bool(const Value*
 }
 
 bool TapeTangents::derive(Op& op, Derivatives& derivatives, Builder& b) const {
-  if (!uses_slot(op)) return false;
+  if (!uses_slot(op.code)) return false;
   const std::set<std::size_t>& positions = positions_.at(op.number);
   op.number *= 2;
   if (!op.is(Opcode::take)) b.append(&op);

@@ -68,8 +68,7 @@ void WideValues::connect(const Op& op) {
     successors_[from].push_back(to);
     const bool is_slot = from->kind == ValueKind::result && from->op == nullptr;
     const bool hands_on = op.effect() <= Effect::view || op.effect() == Effect::nested ||
-                          op.is(Opcode::call) ||
-                          (op.code >= Opcode::push && op.code <= Opcode::take);
+                          op.is(Opcode::call) || uses_slot(op.code);
     if (hands_on && (is_slot || from->type.is_reference())) same_as_[to].push_back(from);
   };
   for_each_handover(module_, op, flow);

@@ -193,6 +193,8 @@ inline bool is_lock(Opcode code) { return code >= Opcode::lock && code <= Opcode
 // Whether it runs a function of the module, which its symbol names, in tasks or at once.
 inline bool is_launch(Opcode code) { return code == Opcode::spawn || code == Opcode::parallel; }
 inline bool has_callee(Opcode code) { return code == Opcode::call || is_launch(code); }
+// Whether it writes or reads a numbered slot of a tape.
+inline bool uses_slot(Opcode code) { return code >= Opcode::push && code <= Opcode::take; }
 inline bool is_loop(Opcode code) { return code == Opcode::for_ || code == Opcode::while_; }
 
 }  // namespace adjoin::ir

@@ -21,11 +21,9 @@ bool is_transparent(const Op& op) {
   if (op.effect() == Effect::nested) {
     return is_guard(op) || std::ranges::none_of(op.regions, &Region::ends_in_exit);
   }
-  return op.effect() <= Effect::reads || uses_tape(op) || op.is(Opcode::check) ||
+  return op.effect() <= Effect::reads || uses_slot(op.code) || op.is(Opcode::check) ||
          op.is(Opcode::safepoint);
 }
-
-bool can_stop(const Op& op) { return op.is(Opcode::check) || is_guard(op); }
 
 // The operation of the loop's own body that is `op`, or holds it.
 const Op& outermost_in(const Nesting& nesting, const Op& loop, const Op& op) {
@@ -177,6 +175,10 @@ bool Lockstep::are_uniform(std::span<Value* const> values) const {
   return std::ranges::all_of(values, [&](const Value* value) { return is_uniform(value); });
 }
 
+bool Lockstep::has_one_address(const Op& access) const {
+  return is_uniform(access.operands.front()) && are_uniform(access.indices());
+}
+
 bool Lockstep::is_adjacent(const Op& access) const {
   const Value* array = access.operands.front();
   if (spread(array) == Spread::own) return are_uniform(access.indices());
@@ -247,7 +249,7 @@ bool LockstepAnalysis::keeps_tape_to_itself(const Op& op) const {
   std::map<std::int64_t, int> counts;
   for (const Region& region : op.regions) {
     walk_live(region, [&](const Op& inner) {
-      if (uses_tape(inner)) ++counts[inner.number];
+      if (uses_slot(inner.code)) ++counts[inner.number];
     });
   }
   return std::ranges::all_of(counts, [&](const auto& count) {

@@ -38,6 +38,8 @@ struct Lockstep {
   }
   [[nodiscard]] bool is_uniform(const Value* value) const { return !spreads.contains(value); }
   [[nodiscard]] bool are_uniform(std::span<Value* const> values) const;
+  // Whether all the iterations touch the same element.
+  [[nodiscard]] bool has_one_address(const Op& access) const;
   // Whether neighbouring iterations touch neighbouring elements, if own arrays are interleaved.
   [[nodiscard]] bool is_adjacent(const Op& access) const;
 };
@@ -47,6 +49,8 @@ inline bool is_guard(const Op& op) {
   return op.is(Opcode::if_) && op.body().ends_in_exit() && op.regions[1].ops.empty() &&
          op.results.empty();
 }
+
+inline bool can_stop(const Op& op) { return op.is(Opcode::check) || is_guard(op); }
 
 class LockstepAnalysis {
  public:
@@ -68,8 +72,6 @@ class LockstepAnalysis {
   const std::map<std::int64_t, int>& slot_uses_;
   const ValueMap<std::vector<Use>>& uses_;
 };
-
-inline bool uses_tape(const Op& op) { return op.code >= Opcode::push && op.code <= Opcode::take; }
 
 // As `walk`, but it does not enter the regions that can only fail.
 template <class Visit>

@@ -130,9 +130,9 @@ class LoopCosts::Tally {
 
   [[nodiscard]] double single(const Op& op, const Op* vector) const {
     const double own = cost_of(op);
-    const std::span<Value* const> operands(op.operands);
-    const auto deciding = is_access(op) ? operands.first(1 + op.indices().size()) : operands;
-    const bool is_once = lockstep_ != nullptr && lockstep_->are_uniform(deciding);
+    const bool is_once =
+        lockstep_ != nullptr &&
+        (is_access(op) ? lockstep_->has_one_address(op) : lockstep_->are_uniform(op.operands));
     if (arrangement_ == Arrangement::lanes) {
       if (is_once) return (own + (op.is(Opcode::accumulate) ? across_lanes + 1 : 0)) / all_lanes;
       const auto has_it = [&](const Row& row) { return std::ranges::count(row.loads, &op) != 0; };

@@ -18,8 +18,8 @@ struct LoopFacts {
     defined.insert(loop.body().arguments.begin(), loop.body().arguments.end());
     walk(loop.body(), [&](const Op& op) {
       defined.insert(op.results.begin(), op.results.end());
-      const bool is_on_tape = op.code >= Opcode::push && op.code <= Opcode::take;
-      always_ends &= (op.effect() != Effect::opaque || is_on_tape) && op.effect() != Effect::exits;
+      always_ends &=
+          (op.effect() != Effect::opaque || uses_slot(op.code)) && op.effect() != Effect::exits;
     });
   }
 

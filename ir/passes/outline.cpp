@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "ir/analysis/uses.h"
 #include "ir/clone.h"
 #include "ir/passes/finish.h"
 #include "ir/rewrite.h"
@@ -91,21 +92,8 @@ class Cutter {
   }
 
   void find_inputs(Piece& piece) {
-    std::unordered_set<const Value*> known;
-    Values used;
-    for (Op* top : piece.ops) {
-      walk(*top, [&](const Op& op) {
-        known.insert(op.results.begin(), op.results.end());
-        extend(used, op.operands);
-        for (const Region& inner : op.regions) {
-          known.insert(inner.arguments.begin(), inner.arguments.end());
-          extend(used, inner.yields);
-        }
-      });
-    }
-    for (Value* value : used) {
-      if (value->is_constant() || !known.insert(value).second) continue;
-      piece.inputs.push_back(value);
+    piece.inputs = free_values({.ops = piece.ops});
+    for (Value* value : piece.inputs) {
       if (piece.stays || !value->type.is_scalar() || home(value) == nullptr) {
         pass_through_caller(value);
       } else if (!slots_.contains(value)) {

@@ -17,7 +17,7 @@ constexpr double tiled_share = 0.7;  // of the time that its jammed loops take w
 
 bool can_fail(const Op& loop) {
   bool found = false;
-  walk_live(loop.body(), [&](const Op& op) { found |= op.is(Opcode::check) || is_guard(op); });
+  walk_live(loop.body(), [&](const Op& op) { found |= can_stop(op); });
   return found;
 }
 
@@ -114,9 +114,7 @@ class Planner {
       const Op* inner = nesting_.loop(op);
       if (!is_access(op) || inner == &loop) return;
       const auto moves = [&](const Value* index) { return nesting_.defines(*inner, *index); };
-      const bool is_shared =
-          lockstep.are_uniform(std::span(op.operands).first(1 + op.indices().size()));
-      gains |= (is_shared || lockstep.is_adjacent(op)) &&
+      gains |= (lockstep.has_one_address(op) || lockstep.is_adjacent(op)) &&
                std::ranges::any_of(op.indices(), moves) &&
                lockstep.spread(op.operands.front()) != Spread::own;
     });
@@ -202,10 +200,9 @@ class Planner {
       const auto& [arrangement, inner, copies, bytes] = found->second;
       bool shares = !options_.trusts_costs;
       walk_live(op.body(), [&, &inner = inner](const Op& each) {
-        are_fit &= !uses_tape(each) && !each.is(Opcode::alloc);
+        are_fit &= !uses_slot(each.code) && !each.is(Opcode::alloc);
         if (!is_access(each) || nesting_.loop(each) == &op) return;
-        const auto address = std::span(each.operands).first(1 + each.indices().size());
-        shares |= outer.are_uniform(address) && !inner.are_uniform(address);
+        shares |= outer.has_one_address(each) && !inner.has_one_address(each);
       });
       are_fit &= shares && copies == jammed_copies && inner.apart.empty() && op.results.empty();
       ++tiles;
@@ -255,7 +252,7 @@ LoopPlans plan_loops(const Module& module, const Effects& effects, const Plannin
   std::map<std::int64_t, int> slot_uses;
   for (const auto& fn : module.functions) {
     walk(fn->body, [&](const Op& op) {
-      if (uses_tape(op)) ++slot_uses[op.number];
+      if (uses_slot(op.code)) ++slot_uses[op.number];
     });
   }
   LoopPlans plans;

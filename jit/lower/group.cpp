@@ -174,7 +174,7 @@ void Group::lower_access(const ir::Op& op) {
     return emitter_.define(op.result(), has_lanes ? Parts{to_vector(members)} : members);
   }
   const ir::Value* value = op.operands.back();
-  if (lockstep.are_uniform(std::span(op.operands).first(op.operands.size() - 1))) {
+  if (lockstep.has_one_address(op)) {
     return write(op, fold(add, wide(value)), address(op, 0));  // It can only be a sum.
   }
   if (is_adjacent(op)) return write(op, wide(value)[0], address(op, 0));

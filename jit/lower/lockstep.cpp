@@ -1,7 +1,6 @@
 #include "jit/lower/lockstep.h"
 
 #include <limits>
-#include <set>
 
 #include "jit/lower/group.h"
 #include "jit/lower/operations.h"
@@ -18,28 +17,6 @@ using llvm::Value;
 
 // Of a whole group. Beyond this it would outgrow the caches, and multiply what the loop needs.
 constexpr double most_own_bytes = 1 << 21;
-
-// The values that are defined outside an operation, and used by it or in it.
-ir::Values free_values(const ir::Op& op) {
-  ir::Values found;
-  std::set<const ir::Value*> seen;
-  const auto visit = [&](const auto& self, const ir::Op& inner) -> void {
-    const auto use = [&](const ir::Values& values) {
-      for (ir::Value* value : values) {
-        if (seen.insert(value).second) found.push_back(value);
-      }
-    };
-    use(inner.operands);
-    for (const ir::Region& region : inner.regions) {
-      seen.insert(region.arguments.begin(), region.arguments.end());
-      for (const ir::Op* nested : region.ops) self(self, *nested);
-      use(region.yields);
-    }
-    seen.insert(inner.results.begin(), inner.results.end());
-  };
-  visit(visit, op);
-  return found;
-}
 
 // The one adjoint whose being zero skips a plain innermost loop that multiplies by it, or null. Any
 // branch that does not run apart, though its condition varies, is such a skip.
@@ -66,7 +43,7 @@ const ir::Op* standing_failure(const ir::Op& loop, const ir::Op& test) {
   bool has_changed = false;
   bool is_reached = false;
   const auto note = [&](const ir::Op& op) {
-    has_changed |= op.effect() == ir::Effect::writes || op.is(alloc) || ir::uses_tape(op);
+    has_changed |= op.effect() == ir::Effect::writes || op.is(alloc) || ir::uses_slot(op.code);
     is_reached |= &op == &test;
   };
   for (const ir::Op* op : loop.body().ops) {
@@ -249,7 +226,8 @@ void LockstepLowering::lower_skip(const ir::Op& op, const ir::Value* adjoint) {
 void LockstepLowering::lower_apart(const ir::Op& op) {
   std::vector<std::pair<const ir::Value*, Parts>> saved;
   Parts vectors;
-  for (const ir::Value* value : free_values(op)) {
+  // NOLINTNEXTLINE(*-const-cast): the region is only read.
+  for (const ir::Value* value : ir::free_values({.ops = {const_cast<ir::Op*>(&op)}})) {
     const Spread spread = lockstep_.spread(value);
     if (spread == Spread::uniform || spread == Spread::own) continue;
     saved.emplace_back(value, emitter_.use(value));

@@ -62,7 +62,7 @@ void RegionLowering::lower(const ir::Region& region) {
 // clang-format off
 void RegionLowering::lower(const ir::Op& op) {
   Unit& unit = emitter_.unit;
-  if (divert && (op.is(check) || is_guard(op))) {
+  if (divert && can_stop(op)) {
     Value* condition = holds(op.operands.front());
     return emitter_.rarely(op.is(check) ? builder_.CreateNot(condition) : condition, [&] { divert(op); });
   }

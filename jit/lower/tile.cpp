@@ -29,7 +29,7 @@ class TileLowering : public RegionLowering {
   void lower(const ir::Op& op) override {
     if (!op.regions.empty() && !is_guard(op)) return RegionLowering::lower(op);
     if (op.is(ir::Opcode::accumulate) && !lockstep_.is_uniform(op.operands.back()) &&
-        lockstep_.are_uniform(std::span(op.operands).first(op.operands.size() - 1))) {
+        lockstep_.has_one_address(op)) {
       return add_together(op);
     }
     const bool is_once = lockstep_.are_uniform(op.operands) && lockstep_.are_uniform(op.results) &&

@@ -23,8 +23,8 @@ const char* objection_to(const ir::Op& op) {
     return "a task, a lock or an atomic";
   }
   if (op.effect() == ir::Effect::allocates && !op.has(ir::Flag::scoped)) return "an allocation";
-  if (op.is(check) || ir::is_guard(op)) return "a check that may stop it";
-  if (ir::uses_tape(op)) return "values that use the tape one at a time";
+  if (ir::can_stop(op)) return "a check that may stop it";
+  if (ir::uses_slot(op.code)) return "values that use the tape one at a time";
   return nullptr;
 }
 
