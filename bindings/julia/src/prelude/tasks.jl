@@ -120,9 +120,15 @@ function Base.sync_end(list::Waitlist)
     while true
         next = (@atomicswap list.latest = nothing)::Union{Nothing,Awaited}
         next === nothing && return
+        # A task is listed before it starts, so the one that starts it must be awaited first.
+        oldest = nothing
         while next !== nothing
-            wait(next.task)
+            oldest = Awaited(next.task, oldest)
             next = next.next
+        end
+        while oldest !== nothing
+            wait(oldest.task)
+            oldest = oldest.next
         end
     end
 end
