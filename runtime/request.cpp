@@ -61,9 +61,9 @@ std::string describe(const Method& method, const Request& request) {
 }
 
 ad::Program prepare(const Method& method, const Request& request) {
-  const ad::Options options{.sharing = request.sharing,
-                            .safepoints = method.session->hooks.safepoint != nullptr,
-                            .tuning = method.session->tuning};
+  ad::Options options = method.session->passes;
+  options.sharing = request.sharing;
+  options.safepoints = method.session->hooks.safepoint != nullptr;
   const std::string& name = method.function->name;
   return method.positions->relocating([&] {
     if (!request.dynamic) return ad::prepare(method.module, name, request.signature, options);

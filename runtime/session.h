@@ -39,7 +39,8 @@ class Session : public std::enable_shared_from_this<Session> {
   Cache cache;
   Dispatcher dispatcher;
   Scheduler scheduler;
-  ad::Tuning tuning;  // Only tests change it, with no disk cache and before anything is compiled.
+  // Only tests change it, before anything is compiled. It is no part of the cache's keys.
+  ad::Options passes;
 };
 
 // Reads one of the ABI's structs that start with their size, as an older or a newer host laid it

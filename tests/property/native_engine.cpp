@@ -139,7 +139,7 @@ class NativeEngine final : public Engine {
     adjoin_error* error = nullptr;
     require_ok(adjoin_session_create(&options, &session, &error), error);
     session_.reset(session);
-    session->session->tuning = setting_.options.tuning;
+    session->session->passes = setting_.options;
     for (const auto& [name, layout] : setting_.module.layouts) {
       void* host_type = const_cast<std::string*>(&name);
       require_ok(adjoin_session_bind_type(session, name.c_str(), host_type, &error), error);
