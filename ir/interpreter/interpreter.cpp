@@ -103,7 +103,7 @@ class Interpreter {
         ending = run_nested(frame, *op, depth + 1);
         if (ending.exit == nullptr) frame.set(op->results, ending.values);
       } else if (op->is(Opcode::call)) {
-        frame.set(op->results, call(*module_.find(op->symbol), frame.get(op->operands), depth + 1));
+        run_call(frame, *op, depth + 1);
       } else if (is_launch(op->code)) {
         run_launch(frame, *op, depth + 1);
       } else {
@@ -114,6 +114,16 @@ class Interpreter {
     if (ending.exit == nullptr) ending.values = frame.get(region.yields);
     for (; frame.scoped.size() > outer; frame.scoped.pop_back()) frame.scoped.back()->freed = true;
     return ending;
+  }
+
+  void run_call(Frame& frame, const Op& op, int depth) {
+    try {
+      frame.set(op.results, call(*module_.find(op.symbol), frame.get(op.operands), depth));
+    } catch (Failure& failure) {
+      // The library's functions have no lines of their own.
+      if (failure.position.line == 0) failure.position = module_.position(op.location);
+      throw;
+    }
   }
 
   // Tasks run at once and in turn, all on their parent's tape, and are reversed in the opposite

@@ -12,8 +12,10 @@
 #include <stdexcept>
 
 #include "ir/clone.h"
+#include "ir/verify.h"
 #include "tests/property/engine.h"
 #include "tests/property/oracle.h"
+#include "tests/support/folder.h"
 #include "tests/support/modules.h"
 
 namespace adjoin::testing {
@@ -28,6 +30,15 @@ void expect(bool holds, const std::string& what) {
   if (!holds) throw std::runtime_error(what);
 }
 
+void verify_after(const char* pass, const ir::Module& module) {
+  try {
+    verify(module);
+  } catch (const ir::Error& error) {
+    throw ir::Error(ir::Fault::internal, "after " + std::string(pass) + ": " + error.what(),
+                    error.position());
+  }
+}
+
 Activity activity_of(const ir::Module& module, const ir::Type& type, Mode mode) {
   if (mode == Mode::primal || !module.is_differentiable(type)) return Activity::constant;
   const auto all = leaves(type);
@@ -39,7 +50,7 @@ Activity activity_of(const ir::Module& module, const ir::Type& type, Mode mode) 
 class Experiment {
  public:
   Experiment(const Program& program, const ir::Module& module, const Trial& trial,
-             std::uint64_t budget)
+             std::uint64_t budget, const std::string& cache, bool is_warm)
       : program_(program),
         module_(module),
         trial_(trial),
@@ -54,11 +65,12 @@ class Experiment {
     signature_.tape_budget = budget;
     const bool shares = std::ranges::any_of(
         program.parameters, [](const Parameter& one) { return one.same_as.has_value(); });
-    const ad::Options options{shares || trial.cautious ? ad::Sharing::possible : ad::Sharing::none,
-                              trial.cautious, trial.optimise,
-                              trial.cautious ? 80 : ad::Options().largest_function, trial.tuning};
-    const Setting setting{module,      signature_,  options,
-                          world_.heap, world_.host, trial.objects_move};
+    ad::Options options{shares || trial.cautious ? ad::Sharing::possible : ad::Sharing::none,
+                        trial.cautious, trial.optimise,
+                        trial.cautious ? 80 : ad::Options().largest_function, trial.tuning};
+    if (trial.verifies_passes && !trial.is_native) options.after_pass = verify_after;
+    const Setting setting{module,      signature_,         options, world_.heap,
+                          world_.host, trial.objects_move, cache,   is_warm};
     engine_ = trial.is_native ? make_native_engine(setting) : make_interpreted_engine(setting);
     if (trial.width > 1) {
       engine_ = make_lane_engine(std::move(engine_), setting, program.seed % trial.width);
@@ -81,6 +93,7 @@ class Experiment {
   void choose_signature() {
     signature_.mode = trial_.mode;
     signature_.width = trial_.width;
+    signature_.strict = trial_.strict;
     for (const Parameter& parameter : program_.parameters) {
       signature_.arguments.push_back(
           activity_of(module_, parameter.type, parameter.is_active ? trial_.mode : Mode::primal));
@@ -326,9 +339,10 @@ ir::Module with_marked_loops(const ir::Module& module, std::uint64_t seed) {
 }
 
 std::string fault_with_budget(const Program& program, const ir::Module& module, const Trial& trial,
-                              std::uint64_t budget) {
+                              std::uint64_t budget, const std::string& cache) {
   try {
-    Experiment(program, module, trial, budget).run();
+    Experiment(program, module, trial, budget, cache, false).run();
+    if (trial.is_cached) Experiment(program, module, trial, budget, cache, true).run();
   } catch (const ir::Error& error) {
     return "error: " + describe(error);
   } catch (const std::exception& error) {
@@ -355,14 +369,20 @@ std::string Trial::text() const {
          std::string(is_native ? ", native" : ", interpreted") + (optimise ? "" : ", unoptimised") +
          (promises ? ", with promises" : "") + (cautious ? ", cautious" : "") +
          (objects_move ? ", moving" : "") + (width > 1 ? ", in a batch" : "") +
-         (marks_loops ? ", checkpointed" : "") + (is_short_of_room ? ", short of room" : "");
+         (marks_loops ? ", checkpointed" : "") + (is_short_of_room ? ", short of room" : "") +
+         (strict ? ", strict" : "") + (is_cached ? ", cold and from the cache" : "");
 }
 
 std::string fault_in(const Program& program, const ir::Module& module, const Trial& trial) {
   std::optional<ir::Module> marked;
   if (trial.marks_loops) marked = with_marked_loops(module, program.seed);
+  // The same code is tried with one budget after another.
+  std::optional<Folder> folder;
+  if (trial.is_native && (trial.is_cached || trial.is_short_of_room)) folder.emplace();
+  const std::string cache = folder ? folder->path : "";
   for (std::uint64_t budget = trial.is_short_of_room ? 1 : 0;;) {
-    const std::string fault = fault_with_budget(program, marked ? *marked : module, trial, budget);
+    const std::string fault =
+        fault_with_budget(program, marked ? *marked : module, trial, budget, cache);
     const std::uint64_t asked = budget_asked_for(fault);
     if (asked <= budget) return fault;
     budget = std::max(asked, budget + (budget / 4));

@@ -20,6 +20,9 @@ struct Trial {
   std::size_t width = 1;          // of a batch, one lane of which is compared
   bool marks_loops = false;       // most loops are checkpointed on request
   bool is_short_of_room = false;  // the tape has the least budget that the runtime asks for
+  bool strict = false;
+  bool is_cached = false;       // it runs again in a new session, which must compile nothing
+  bool verifies_passes = true;  // each one, and not only the last, unless it is native
   ad::Tuning tuning;
 
   [[nodiscard]] std::string text() const;

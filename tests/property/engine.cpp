@@ -1,6 +1,8 @@
 // The host that both engines and the oracle offer to a program.
 #include "tests/property/engine.h"
 
+#include <cmath>
+
 namespace adjoin::testing {
 
 std::optional<std::int64_t> Host::call(const std::string& name, std::int64_t argument) {
@@ -11,6 +13,10 @@ std::optional<std::int64_t> Host::call(const std::string& name, std::int64_t arg
 }
 
 Outcome Host::call(const ir::Op& op, const Data& operands) {
+  if (op.is(ir::Opcode::foreign)) {
+    const Datum& x = operands.front();
+    return {{{.real = std::sin(x.real), .tangent = x.tangent * std::cos(x.real)}}};
+  }
   if (const auto answer = call(op.symbol, operands.front().integer)) return {{{*answer}}};
   return {.failure = ir::interpreter::Failure{.code = ir::failure::host}};
 }

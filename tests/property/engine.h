@@ -23,6 +23,7 @@ class Host {
  public:
   // Nothing, if the call fails.
   std::optional<std::int64_t> call(const std::string& name, std::int64_t argument);
+  // The one `foreign` function is C's `sin`.
   Outcome call(const ir::Op& op, const Data& operands);
 
   std::string log;
@@ -64,9 +65,10 @@ struct Setting {
   Heap& heap;
   Host& host;
   bool objects_move = false;  // machine code runs under a moving collector
+  std::string cache;          // a folder for machine code, or "" for none
+  bool must_not_compile = false;
 };
 
-// Verifies the module after every pass.
 std::unique_ptr<Engine> make_interpreted_engine(const Setting& setting);
 std::unique_ptr<Engine> make_native_engine(const Setting& setting);
 // One lane of an engine whose signature has a width, as if it were alone.

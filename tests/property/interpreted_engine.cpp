@@ -15,19 +15,9 @@ using ir::interpreter::Tape;
 
 constexpr std::int64_t method_slot = -1;
 
-void verify_after(const char* pass, const ir::Module& module) {
-  try {
-    verify(module);
-  } catch (const ir::Error& error) {
-    throw ir::Error(ir::Fault::internal, "after " + std::string(pass) + ": " + error.what(),
-                    error.position());
-  }
-}
-
 class InterpretedEngine final : public Engine {
  public:
   explicit InterpretedEngine(Setting setting) : setting_(std::move(setting)) {
-    setting_.options.after_pass = verify_after;
     program_ = ad::prepare(setting_.module, "main", setting_.signature, setting_.options);
     verify_core(program_.module);
     environment_.host = [this](const ir::Op& op, const Data& operands) {

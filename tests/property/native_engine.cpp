@@ -1,9 +1,9 @@
 // Runs derivatives as machine code, through abi/adjoin.h.
-#include <cstdlib>
+#include <cmath>
 #include <cstring>
 #include <deque>
-#include <filesystem>
 #include <memory>
+#include <stdexcept>
 
 #include "abi/adjoin.h"
 
@@ -39,20 +39,6 @@ Failure failure_of(const Owned<adjoin_error>& error) {
           .position = {.line = at != nullptr ? at->line : 0}};
 }
 
-struct CacheFolder {
-  CacheFolder() {
-    if (mkdtemp(path.data()) == nullptr) path.clear();
-  }
-  CacheFolder(const CacheFolder&) = delete;
-  CacheFolder& operator=(const CacheFolder&) = delete;
-  ~CacheFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path, ignored);
-  }
-
-  std::string path = std::filesystem::temp_directory_path() / "adjoin-property-XXXXXX";
-};
-
 class NativeEngine final : public Engine {
  public:
   explicit NativeEngine(const Setting& setting)
@@ -77,6 +63,11 @@ class NativeEngine final : public Engine {
     if (pullback_) outputs.push_back(static_cast<void*>(&tape));
     Outcome outcome = run(*thunk_, 0, write(arguments), outputs, results);
     tape_.reset(tape);
+    adjoin_cache_stats stats{.size = sizeof(adjoin_cache_stats)};
+    adjoin_session_cache_stats(session_.get(), &stats);
+    if (setting_.must_not_compile && (stats.compiled != 0 || stats.disk_hits == 0)) {
+      throw std::runtime_error("cache: the code did not come from it");
+    }
     return outcome;
   }
 
@@ -131,15 +122,17 @@ class NativeEngine final : public Engine {
         return 0;
       };
     adjoin_session_options options{.size = sizeof(adjoin_session_options), .hooks = &hooks};
-    // The same code is tried with one budget after another.
-    static const CacheFolder cache;
-    if (setting_.signature.tape_budget != 0) options.cache_directory = cache.path.c_str();
+    if (!setting_.cache.empty()) options.cache_directory = setting_.cache.c_str();
     memory_->configure(options, hooks);
     adjoin_session* session = nullptr;
     adjoin_error* error = nullptr;
     require_ok(adjoin_session_create(&options, &session, &error), error);
     session_.reset(session);
     session->session->passes = setting_.options;
+    double (*sine)(double) = std::sin;
+    require_ok(adjoin_session_bind_function(session, "sin", reinterpret_cast<adjoin_function>(sine),
+                                            &error),
+               error);
     for (const auto& [name, layout] : setting_.module.layouts) {
       void* host_type = const_cast<std::string*>(&name);
       require_ok(adjoin_session_bind_type(session, name.c_str(), host_type, &error), error);
@@ -169,7 +162,8 @@ class NativeEngine final : public Engine {
     const adjoin_signature signature{
         .size = sizeof(adjoin_signature),
         .mode = mode,
-        .flags = wanted.disposable_shadows ? std::uint32_t{ADJOIN_DISPOSABLE_SHADOWS} : 0,
+        .flags = (wanted.disposable_shadows ? std::uint32_t{ADJOIN_DISPOSABLE_SHADOWS} : 0) |
+                 (wanted.strict ? std::uint32_t{ADJOIN_STRICT} : 0),
         .arguments = arguments.data(),
         .argument_count = arguments.size(),
         .results = results.data(),

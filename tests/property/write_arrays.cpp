@@ -272,7 +272,7 @@ void Writer::view() {
     if (unit >= axis) unit = unit == axis ? no_axis : unit - 1;
   } else {
     std::string step = shape[axis] == "%n" ? random_.among({"1", "1", "2", "-1"}) : "-1";
-    if (random_.percent(15)) step = "0";  // every index is the same element
+    if (random_.percent(15) && plan_.repeats_elements) step = "0";
     std::string start = step == "1" && random_.percent(60) ? emit("sub %n, %h") : "0";
     if (step == "-1") start = emit("sub " + shape[axis] + ", 1");
     if (step == "1" || step == "2") shape[axis] = "%h";
@@ -285,6 +285,44 @@ void Writer::view() {
   array.kind.type = Type::array(array.kind.type.element(), rank, is_inner ? no_axis : unit);
   if (is_inner) array.text = emit("cast " + array.text + " : " + array.kind.type.text());
   values_.push_back(array);
+}
+
+// Any matrix may be read through a flat view, if it has one. A dense one may be written too.
+void Writer::reshape() {
+  if (cost_ * loop_cost * loop_cost > max_cost) return view();
+  const Kind flat{Type::array(plan_.real, 1, no_axis), {"%flat"}, true};
+  const Kind rows{Type::array(plan_.real, 2, 1), {"%n", "%m"}};
+  if (random_.percent(50)) {
+    const Kind dense{Type::array(plan_.real, 1, 0), flat.shape};
+    const std::string source = make(dense);
+    return remember({{emit("reshape " + source + ", %n, %m : " + rows.type.text()), rows}});
+  }
+  const std::string matrix = input(rows.shape);
+  const auto flatten = [&](const std::string& source) {
+    return emit("reshape " + source + ", %flat : " + flat.type.text());
+  };
+  const auto copy = [&] {
+    const std::string dense = emit("alloc %n, %m : " + rows.type.text());
+    line("lacpy " + matrix + ", " + dense);
+    return flatten(dense);
+  };
+  const std::string test = emit("can_reshape #0 " + matrix + ", %flat");
+  keep_output({choose(test, [&] { return flatten(matrix); }, copy), flat});
+  values_.pop_back();  // whether it follows later writes depends on the strides
+}
+
+// The copy's floats are overwritten through an array of rank 0.
+void Writer::zero_copy() {
+  const Term original = some_array(false);
+  const Type element = original.kind.type.element();
+  if (!element.is_float() || plan_.repeats_elements) return view();
+  Term copy{emit("make_zero " + original.text), original.kind};
+  copy.kind.read_only = false;
+  const std::string cell = emit("alloc : " + element.text() + "[]");
+  line("store " + cell + "[], " + tame(element));
+  const std::string at = place(copy);
+  line("store" + at + ", " + emit("load " + cell + "[]"));
+  remember({copy});
 }
 
 // A sum whose every term first writes a buffer that lies outside the loop: wholly, so that the

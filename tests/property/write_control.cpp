@@ -124,12 +124,12 @@ void Writer::block() {
 
 void Writer::exit() {
   if (!handlers_.empty() && random_.percent(30)) return line("rethrow " + random_.among(handlers_));
-  if (targets_.empty() || random_.percent(15)) return return_results();
+  if (targets_.empty() || (random_.percent(15) && may_return_)) return return_results();
   const Target target = random_.among(targets_);
   Texts values = make(target.kinds);
   if (!target.counter.empty()) values.insert(values.begin(), target.counter);
-  line((target.is_loop && random_.percent(50) ? "continue " : "break ") + target.label + " " +
-       join(values));
+  const bool continues = target.is_loop && (random_.percent(50) || !target.may_break);
+  line((continues ? "continue " : "break ") + target.label + " " + join(values));
 }
 
 void Writer::guarded_exit() {
@@ -171,9 +171,9 @@ void Writer::handler() {
   const Terms caught = name_results({{TypeKind::i64}, {TypeKind::any}});
   region("} catch(" + join(texts_of(caught)) + ")", [&] {
     remember({{emit("rem " + caught[0].text + ", 5"), caught[0].kind}, caught[1]});
-    handlers_.push_back(label);
+    if (!plan_.is_in_task) handlers_.push_back(label);
     statements(2);
-    handlers_.pop_back();
+    if (!plan_.is_in_task) handlers_.pop_back();
     finish(kinds);
   });
   close();
@@ -206,7 +206,7 @@ void Writer::call(const Plan::Callee& callee, const std::string& depth) {
 }
 
 void Writer::call_helper() {
-  if (!plan_.callees.empty() && random_.percent(40)) {
+  if (!plan_.callees.empty() && !plan_.is_in_task && random_.percent(40)) {
     const Plan::Callee callee = random_.among(plan_.callees);
     if (cost_ <= callee.cost * loop_cost) return call(callee, "");
   }

@@ -157,6 +157,38 @@ void Writer::define_number() {
   remember({{make(kind), kind}});
 }
 
+// The functions that `math` leaves out, on operands between 0.2 and 0.8.
+void Writer::special_function() {
+  const ir::Type type = float_type();
+  const std::string suffix = ":" + type.text();
+  const auto number = [&] {
+    return emit("fma " + emit("sin " + operand(type)) + ", 0.3" + suffix + ", 0.5" + suffix);
+  };
+  const std::string x = number();
+  std::string operation;
+  const int choice = random_.between(0, 9);
+  if (choice <= 4) {
+    operation =
+        random_.among({"exp2 ",   "exp10 ",   "expm1 ", "log2 ",  "log10 ", "tan ",  "asin ",
+                       "acos ",   "sinh ",    "cosh ",  "asinh ", "atanh ", "erfc ", "lgamma ",
+                       "tgamma ", "digamma ", "j0 ",    "j1 ",    "y0 ",    "y1 ",   "ceil ",
+                       "trunc ",  "round ",   "rint ",  "logb "}) +
+        x;
+  } else if (choice <= 7) {
+    const char* name =
+        random_.among({"fmod ", "remainder ", "fdim ", "fmin ", "fmax ", "copysign ", "scale "});
+    operation = name + x + ", " + number();
+  } else if (choice == 8) {
+    operation = random_.among({"jn 2.0", "yn 1.0", "polygamma 0.0"}) + suffix + ", " + x;
+  } else {
+    const std::string bits =
+        emit("bitcast 1.5" + suffix + (type.is(TypeKind::f32) ? " : i32" : " : i64"));
+    const std::string doubled = emit("ldexp " + x + ", 1.0" + suffix);
+    operation = "acosh " + emit("add " + doubled + ", " + emit("bitcast " + bits + " " + suffix));
+  }
+  remember({{emit("sin " + emit(operation)), {type}}});
+}
+
 void Writer::declare_variable() {
   const Kind kind = any_kind();
   variables_.push_back({emit("var " + make(kind)), kind});

@@ -201,13 +201,14 @@ void Writer::walk_list() {
 }
 
 void Writer::call_host() {
+  if (plan_.is_in_task) return define_number();
   const char* name = plan_.takes_risks && random_.percent(40) ? "risky" : "count";
   const std::string operation = "host \"" + std::string(name) + "\"(" + integer() + ") : i64";
   remember({{emit(operation), {TypeKind::i64}}});
 }
 
 void Writer::call_dynamic() {
-  if (plan_.methods.empty() || random_.percent(30)) {
+  if (plan_.methods.empty() || plan_.is_in_task || random_.percent(30)) {
     if (call_depth_ >= 2) return set_field();
     const std::string name = "method" + std::to_string(plan_.functions++);
     for (const char* layout : {"Box", "Node", "Vector"}) {
@@ -222,7 +223,7 @@ void Writer::call_dynamic() {
   const std::string wanted = make(any);
   const std::string receiver =
       emit("select " + emit("is_null " + wanted) + ", " + sized + ", " + wanted);
-  const std::string name = random_.among(plan_.methods);
+  const std::string name = plan_.is_in_task ? plan_.methods.back() : random_.among(plan_.methods);
   remember({{emit("dynamic \"" + name + "\"(" + receiver + ", " + sized + ")"), any}});
 }
 

@@ -34,20 +34,48 @@ Kind nested_kind(const ir::Type& type) {
 const std::vector<Writer::Statement>& Writer::all_statements() {
   using enum Dialect;
   static const std::vector<Statement> table{
-      {&Writer::define_number, 4, kernels},   {&Writer::store, 4, kernels},
-      {&Writer::map_array, 6, kernels},       {&Writer::reduce, 6, kernels},
-      {&Writer::scratch, 4, kernels},         {&Writer::view, 3, kernels},
-      {&Writer::time_steps, 2, kernels},      {&Writer::reuse_scratch, 4, kernels},
-      {&Writer::iterate, 3, kernels},         {&Writer::wide_integers, 1, arrays},
-      {&Writer::declare_variable, 3, arrays}, {&Writer::assign_variable, 5, arrays},
-      {&Writer::branch, 6, arrays},           {&Writer::counted_loop, 6, arrays},
-      {&Writer::open_loop, 4, arrays},        {&Writer::block, 2, arrays},
-      {&Writer::guarded_exit, 6, arrays},     {&Writer::check, 2, arrays},
-      {&Writer::call_helper, 5, arrays},      {&Writer::recurse, 6, arrays},
-      {&Writer::handler, 5, objects},         {&Writer::cleanup, 3, objects},
-      {&Writer::define_compound, 5, objects}, {&Writer::open_compound, 9, objects},
-      {&Writer::set_field, 9, objects},       {&Writer::walk_list, 3, objects},
-      {&Writer::call_host, 1, objects},       {&Writer::call_dynamic, 2, objects},
+      {&Writer::define_number, 4, kernels},
+      {&Writer::store, 4, kernels},
+      {&Writer::map_array, 6, kernels},
+      {&Writer::reduce, 6, kernels},
+      {&Writer::scratch, 4, kernels},
+      {&Writer::view, 3, kernels},
+      {&Writer::time_steps, 2, kernels},
+      {&Writer::reuse_scratch, 4, kernels},
+      {&Writer::iterate, 3, kernels},
+      {&Writer::wide_integers, 1, arrays},
+      {&Writer::declare_variable, 3, arrays},
+      {&Writer::assign_variable, 5, arrays},
+      {&Writer::branch, 6, arrays},
+      {&Writer::counted_loop, 6, arrays},
+      {&Writer::open_loop, 4, arrays},
+      {&Writer::block, 2, arrays},
+      {&Writer::guarded_exit, 6, arrays},
+      {&Writer::check, 2, arrays},
+      {&Writer::call_helper, 5, arrays},
+      {&Writer::recurse, 6, arrays},
+      {&Writer::handler, 5, objects},
+      {&Writer::cleanup, 3, objects},
+      {&Writer::define_compound, 5, objects},
+      {&Writer::open_compound, 9, objects},
+      {&Writer::set_field, 9, objects},
+      {&Writer::walk_list, 3, objects},
+      {&Writer::call_host, 1, objects},
+      {&Writer::call_dynamic, 2, objects},
+      {&Writer::special_function, 4, whole},
+      {&Writer::reshape, 4, whole},
+      {&Writer::zero_copy, 2, whole},
+      {&Writer::multiply, 10, whole},
+      {&Writer::measure, 3, whole},
+      {&Writer::factorise, 7, whole},
+      {&Writer::move_slices, 5, whole},
+      {&Writer::sparse_product, 2, whole},
+      {&Writer::complex_numbers, 3, whole},
+      {&Writer::parallel_loop, 12, whole},
+      {&Writer::spawn, 6, whole},
+      {&Writer::atomic, 3, whole},
+      {&Writer::critical_section, 2, whole},
+      {&Writer::call_ruled, 9, whole},
   };
   return table;
 }
@@ -55,7 +83,9 @@ const std::vector<Writer::Statement>& Writer::all_statements() {
 std::vector<int> Writer::choose_weights(Plan& plan) {
   std::vector<int> weights;
   for (const Statement& statement : all_statements()) {
-    const bool is_used = statement.first_in <= plan.dialect && plan.random.percent(65);
+    const bool is_used = statement.first_in == Dialect::whole
+                             ? plan.is_whole && plan.random.percent(50)
+                             : statement.first_in <= plan.dialect && plan.random.percent(65);
     weights.push_back(is_used ? statement.weight : 0);
   }
   weights.front() += 1;
@@ -248,16 +278,24 @@ Program generate(std::uint64_t seed, Dialect dialect) {
   Plan plan(seed, dialect);
   plan.has_nest = has_nest;
   Random& random = plan.random;
+  if (dialect == Dialect::whole) {
+    plan.dialect = dialect = random.percent(35) ? Dialect::objects : Dialect::arrays;
+    plan.is_whole = true;
+    plan.has_tasks = random.percent(60);
+    plan.repeats_elements = random.percent(30);
+  }
   if (random.percent(12)) plan.real = TypeKind::f32;
   plan.mixes_floats = random.percent(12);
   plan.takes_risks = random.percent(dialect == Dialect::objects ? 35 : 20);
   plan.weights = Writer::choose_weights(plan);
-  plan.statements_left = random.between(2, dialect == Dialect::kernels ? 10 : 28);
+  plan.statements_left = random.between(2, dialect == Dialect::kernels || plan.is_whole ? 10 : 28);
   if (dialect == Dialect::objects) plan.text = object_layouts;
 
   // Long axes reach the vector loops, and empty ones the cases that are easily forgotten.
   int n = random.percent(4) ? 0 : random.between(1, random.percent(15) ? 19 : 6);
   int m = random.between(1, 5);
+  // An empty array would fail in a task, which leaves the other tasks' work unspecified.
+  if (plan.has_tasks) n = std::max(n, 1);
   if (has_nest) {
     plan.statements_left = random.between(0, 2);
     n = random.among({n, 16, 19, 33, 35, 38});

@@ -57,6 +57,10 @@ struct Plan {
   Dialect dialect;
   ir::Type real = ir::TypeKind::f64;  // the usual float
   bool has_nest = false;
+  bool is_whole = false;
+  bool has_tasks = false;
+  bool is_in_task = false;       // what is being written may run beside other code
+  bool repeats_elements = true;  // some views have a stride of 0
   bool mixes_floats = false;
   bool takes_risks = false;  // with indices, checks and null references
   std::vector<int> weights;  // of each kind of statement
@@ -87,6 +91,7 @@ class Writer {
     Kinds kinds;
     bool is_loop = false;
     std::string counter;  // what a `while` must be given first
+    bool may_break = true;
   };
   struct Statement {
     void (Writer::*write)();
@@ -131,6 +136,7 @@ class Writer {
   void define_number();
   void declare_variable();
   void assign_variable();
+  void special_function();
 
   // write_arrays.cpp
   std::string index(const std::string& size, bool& wraps);
@@ -153,6 +159,8 @@ class Writer {
   void time_steps();
   void reuse_scratch();
   void iterate();
+  void reshape();
+  void zero_copy();
 
   // write_nests.cpp
   Term table(const Texts& shape);
@@ -200,6 +208,32 @@ class Writer {
   void call_dynamic();
   void method(const std::string& name, const std::string& layout);
 
+  // write_library.cpp
+  std::string some_size();
+  Kind operand_kind(const Texts& shape);
+  Term new_operand(const Texts& shape);
+  std::string input(const Texts& shape);
+  std::string factor();
+  Term regular_matrix(const std::string& size);
+  std::string index_vector(const std::string& length, const std::string& bound, bool wraps);
+  void keep_output(const Term& array);
+  void multiply();
+  void measure();
+  void factorise();
+  void move_slices();
+  void sparse_product();
+  void complex_numbers();
+
+  // write_tasks.cpp
+  void isolated(const Target& way_out, const std::function<void()>& body);
+  void parallel_loop();
+  void spawn();
+  void atomic();
+  void critical_section();
+
+  // write_rules.cpp
+  void call_ruled();
+
   // write_graph.cpp
   void graph();
 
@@ -209,6 +243,7 @@ class Writer {
   int call_depth_;
   std::optional<Plan::Callee> recursion_;
   Kinds results_;
+  bool may_return_ = true;
 
   std::string text_;
   int depth_ = 0;
