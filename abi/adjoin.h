@@ -1,15 +1,17 @@
 /* Adjoin: an automatic-differentiation JIT runtime for a dynamic language to embed.
  *
  * The host describes a typed method instance as IR text (docs/ir.md), asks for a thunk by activity
- * signature, and calls it. This header is valid C99 and C++.
+ * signature, and calls it: docs/embedding.md is the guide. This header is valid C99 and C++. Later
+ * releases only add to it, so expect statuses and codes that it lacks (docs/compatibility.md).
  *
- * Conventions
  *   Errors     A function that can fail returns a status. If `error` is not NULL it also sets
  *              `*error`: to NULL on success, and otherwise to an object that the caller frees.
  *              After a failure the outputs are not written, and the session stays usable.
  *   Handles    Each has one release function, which accepts NULL. Handles may be released in any
  *              order, on any thread, and from inside a hook: each keeps alive what it needs.
- *   Structs    One that starts with `size` may grow. Zero it, then set `size` to its sizeof.
+ *              One of the wrong kind is treated as NULL is. A released one must not be used.
+ *   Structs    One that starts with `size` may grow. Zero it, then set `size` to its sizeof. An
+ *              older library refuses it only if a field that it lacks is set.
  *   Threads    Unless a function says otherwise, any thread may call it, and many at once.
  */
 #ifndef ADJOIN_H
@@ -41,7 +43,7 @@ ADJOIN_API const char* adjoin_version(void);
 
 typedef enum adjoin_status {
   ADJOIN_OK = 0,
-  ADJOIN_MISUSE = 1,           /* a null handle, a wrong count, an array that belies its type */
+  ADJOIN_MISUSE = 1,           /* a wrong handle or count, an array that belies its type */
   ADJOIN_INVALID_IR = 2,       /* the text does not parse or verify */
   ADJOIN_INVALID_ACTIVITY = 3, /* an activity does not suit its type or the mode */
   ADJOIN_INVALID_SHADOW = 4,   /* a shadow's shape or structure is not its primal's */
@@ -59,15 +61,15 @@ typedef enum adjoin_status {
 
 /* The codes with which the IR's operations fail. `check` and `fail` may use these or the host's. */
 enum {
-  ADJOIN_CODE_BOUNDS = 1,
-  ADJOIN_CODE_OVERFLOW = 2,
-  ADJOIN_CODE_DIVISION = 3,
-  ADJOIN_CODE_SIZE = 4,
-  ADJOIN_CODE_NULL = 5,
-  ADJOIN_CODE_CAST = 6,
-  ADJOIN_CODE_HOST = 7,
-  ADJOIN_CODE_NO_METHOD = 8,
-  ADJOIN_CODE_FIRST_OF_HOST = 256
+  ADJOIN_CODE_BOUNDS = 1,         /* an index is out of bounds */
+  ADJOIN_CODE_OVERFLOW = 2,       /* of a checked integer */
+  ADJOIN_CODE_DIVISION = 3,       /* of a checked integer, by zero */
+  ADJOIN_CODE_SIZE = 4,           /* a size is out of range, or sizes do not match */
+  ADJOIN_CODE_NULL = 5,           /* a null reference was used */
+  ADJOIN_CODE_CAST = 6,           /* to another layout or alternative than the value's */
+  ADJOIN_CODE_HOST = 7,           /* a hook failed */
+  ADJOIN_CODE_NO_METHOD = 8,      /* `resolve` found none */
+  ADJOIN_CODE_FIRST_OF_HOST = 256 /* those below are Adjoin's to give a meaning */
 };
 
 typedef struct adjoin_location {
@@ -78,7 +80,7 @@ typedef struct adjoin_location {
 
 /* Pointers that these return live as long as the error. */
 ADJOIN_API adjoin_status adjoin_error_status(const adjoin_error* error);
-/* The cause and the way out, without the location. */
+/* The cause and the way out, without the location. It is for people: its wording may change. */
 ADJOIN_API const char* adjoin_error_message(const adjoin_error* error);
 /* The program's code for ADJOIN_PROGRAM_FAILED, and otherwise 0. */
 ADJOIN_API int64_t adjoin_error_code(const adjoin_error* error);
@@ -421,7 +423,7 @@ typedef enum adjoin_listing {
   ADJOIN_LIST_INTERFACE = 0,
   ADJOIN_LIST_SOURCE = 1, /* the IR as it was understood, without locations */
   /* The others show what a thunk of the signature runs when its arguments share no memory; either
-   * half of split mode shows both. Their details may change with any release. */
+   * half of split mode shows both. All but the interface may change with any release. */
   ADJOIN_LIST_CORE = 2, /* optimised and differentiated IR, in core form */
   ADJOIN_LIST_LLVM = 3, /* after LLVM's optimiser */
   ADJOIN_LIST_ASSEMBLY = 4
@@ -432,9 +434,9 @@ typedef enum adjoin_listing {
 ADJOIN_API adjoin_status adjoin_method_list(const adjoin_method* method, adjoin_listing listing,
                                             const adjoin_signature* signature, char** text,
                                             adjoin_error** error);
-/* Says, in UTF-8 that the caller frees, what each source line puts on the tape, and which loops
- * were not vectorised and why. With ADJOIN_MEASURE_TAPE it also gives the bytes that each line
- * recorded in the calls of this code since it was last explained. It compiles the method again. */
+/* Tells people, in UTF-8 that the caller frees, what each source line puts on the tape, and which
+ * loops were not vectorised and why. With ADJOIN_MEASURE_TAPE it also gives the bytes that each
+ * line recorded in this code's calls since it was last explained. It compiles the method again. */
 ADJOIN_API adjoin_status adjoin_thunk_explain(const adjoin_thunk* thunk, char** text,
                                               adjoin_error** error);
 /* Frees text or bytes that Adjoin gave. */

@@ -19,10 +19,12 @@ namespace store = adjoin::runtime::store;
 using adjoin::abi::bytes_at;
 using adjoin::gc::Failure;
 using adjoin::runtime::guarded;
+using adjoin::runtime::is_valid;
 using adjoin::runtime::required;
 using adjoin::runtime::Thunk;
 
 struct adjoin_bundle {
+  ADJOIN_MARKED_AS(bundle);
   std::shared_ptr<adjoin::runtime::Session> session;
   std::string path;
   std::shared_ptr<const store::Bundle> content;
@@ -42,8 +44,9 @@ class Packer {
     }
     bundle_.items.push_back({name, std::string(bytes_at(item.data, item.data_size, "data"))});
     if (item.thunk == nullptr) return;
-    bundle_.items.back().recipe = recipe_of(*item.thunk->thunk);
-    add_code(*item.thunk->thunk);
+    const Thunk& thunk = *required(item.thunk, "thunk").thunk;
+    bundle_.items.back().recipe = recipe_of(thunk);
+    add_code(thunk);
   }
 
   [[nodiscard]] std::string bytes() const { return bundle_.write(); }
@@ -142,10 +145,10 @@ adjoin_status adjoin_bundle_open(adjoin_session* session, const char* path, cons
   });
 }
 
-void adjoin_bundle_release(adjoin_bundle* bundle) { delete bundle; }
+void adjoin_bundle_release(adjoin_bundle* bundle) { adjoin::runtime::release(bundle); }
 
 const adjoin_bundle_item* adjoin_bundle_at(const adjoin_bundle* bundle, size_t index) {
-  return bundle != nullptr && index < bundle->items.size() ? &bundle->items[index] : nullptr;
+  return is_valid(bundle) && index < bundle->items.size() ? &bundle->items[index] : nullptr;
 }
 
 adjoin_status adjoin_bundle_thunk(const adjoin_bundle* bundle, const char* name,

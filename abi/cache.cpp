@@ -10,6 +10,7 @@
 using adjoin::abi::bytes_at;
 using adjoin::runtime::Cache;
 using adjoin::runtime::guarded;
+using adjoin::runtime::is_valid;
 using adjoin::runtime::required;
 
 namespace {
@@ -22,7 +23,7 @@ adjoin::runtime::Key host_key(const void* key, std::size_t size) {
 }  // namespace
 
 const char* adjoin_cache_directory(const adjoin_session* session) {
-  if (session == nullptr) return nullptr;
+  if (!is_valid(session)) return nullptr;
   const std::string& path = session->session->cache.directory.path();
   return path.empty() ? nullptr : path.c_str();
 }

@@ -11,6 +11,7 @@
 namespace gc = adjoin::gc;
 namespace ir = adjoin::ir;
 using adjoin::runtime::guarded;
+using adjoin::runtime::is_valid;
 using adjoin::runtime::required;
 using adjoin::runtime::Session;
 
@@ -60,11 +61,11 @@ adjoin_status adjoin_heap_create(adjoin_session* session, adjoin_heap** heap,
     if (state.has_collector()) {
       throw gc::Failure(ADJOIN_MISUSE, "the session has the host's collector, so it needs no heap");
     }
-    made = new adjoin_heap{&state, state.make_heap()};
+    made = new adjoin_heap{.session = &state, .heap = state.make_heap()};
   });
 }
 
-void adjoin_heap_release(adjoin_heap* heap) { delete heap; }
+void adjoin_heap_release(adjoin_heap* heap) { adjoin::runtime::release(heap); }
 
 adjoin_status adjoin_heap_allocate(adjoin_heap* heap, const char* type, const int64_t* shape,
                                    size_t rank, void* value, adjoin_error** error) {
@@ -88,7 +89,7 @@ adjoin_status adjoin_heap_allocate(adjoin_heap* heap, const char* type, const in
 }
 
 void adjoin_heap_keep(adjoin_heap* heap, void* object) {
-  if (heap != nullptr) heap->heap->keep(object);
+  if (is_valid(heap)) heap->heap->keep(object);
 }
 
 const char* adjoin_heap_layout_of(const void* object) {

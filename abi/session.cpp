@@ -8,6 +8,7 @@
 #include "runtime/handles.h"
 
 using adjoin::runtime::guarded;
+using adjoin::runtime::is_valid;
 using adjoin::runtime::Method;
 using adjoin::runtime::read_sized;
 using adjoin::runtime::required;
@@ -20,11 +21,11 @@ adjoin_status adjoin_session_create(const adjoin_session_options* options, adjoi
   return guarded(error, [&] {
     adjoin_session*& made = required(session, "session");
     made = new adjoin_session{
-        std::make_shared<Session>(read_sized(options, "adjoin_session_options"))};
+        .session = std::make_shared<Session>(read_sized(options, "adjoin_session_options"))};
   });
 }
 
-void adjoin_session_release(adjoin_session* session) { delete session; }
+void adjoin_session_release(adjoin_session* session) { adjoin::runtime::release(session); }
 
 adjoin_status adjoin_session_bind_type(adjoin_session* session, const char* name, void* host_type,
                                        adjoin_error** error) {
@@ -49,18 +50,18 @@ adjoin_status adjoin_session_bind_function(adjoin_session* session, const char* 
 }
 
 void adjoin_session_invalidate(adjoin_session* session, const char* name) {
-  if (session != nullptr) session->session->dispatcher.invalidate(name);
+  if (is_valid(session)) session->session->dispatcher.invalidate(name);
 }
 
 void adjoin_session_cache_stats(const adjoin_session* session, adjoin_cache_stats* stats) {
-  if (session == nullptr || stats == nullptr) return;
+  if (!is_valid(session) || stats == nullptr) return;
   adjoin_cache_stats full = session->session->cache.stats();
   full.size = stats->size;
   std::memcpy(stats, &full, std::min(full.size, sizeof full));
 }
 
 void adjoin_session_unload(adjoin_session* session) {
-  if (session != nullptr) session->session->cache.unload();
+  if (is_valid(session)) session->session->cache.unload();
 }
 
 adjoin_status adjoin_method_create(adjoin_session* session, const char* text, size_t length,
@@ -68,10 +69,11 @@ adjoin_status adjoin_method_create(adjoin_session* session, const char* text, si
                                    adjoin_method** method, adjoin_error** error) {
   return guarded(error, [&] {
     adjoin_method*& made = required(method, "method");
-    made = new adjoin_method{std::make_shared<Method>(
-        required(session, "session").session, std::string_view(&required(text, "text"), length),
-        source_name != nullptr ? source_name : "<ir>", function != nullptr ? function : "")};
+    made = new adjoin_method{
+        .method = std::make_shared<Method>(
+            required(session, "session").session, std::string_view(&required(text, "text"), length),
+            source_name != nullptr ? source_name : "<ir>", function != nullptr ? function : "")};
   });
 }
 
-void adjoin_method_release(adjoin_method* method) { delete method; }
+void adjoin_method_release(adjoin_method* method) { adjoin::runtime::release(method); }

@@ -94,6 +94,7 @@ class CallableThunk : public runtime::Thunk {
 
 using adjoin::abi::CallableThunk;
 using adjoin::runtime::guarded;
+using adjoin::runtime::is_valid;
 using adjoin::runtime::Pass;
 using adjoin::runtime::required;
 
@@ -105,12 +106,13 @@ adjoin_status adjoin_thunk_create(const adjoin_method* method, const adjoin_sign
     auto converted = adjoin::abi::to_signature(*instance, required(signature, "signature"));
     const bool is_pullback =
         converted.mode == adjoin::ad::Mode::split && signature->mode == ADJOIN_PULLBACK;
-    made = new adjoin_thunk{std::make_shared<CallableThunk>(
-        instance, std::move(converted), is_pullback ? Pass::pullback : Pass::first)};
+    made = new adjoin_thunk{
+        .thunk = std::make_shared<CallableThunk>(instance, std::move(converted),
+                                                 is_pullback ? Pass::pullback : Pass::first)};
   });
 }
 
-void adjoin_thunk_release(adjoin_thunk* thunk) { delete thunk; }
+void adjoin_thunk_release(adjoin_thunk* thunk) { adjoin::runtime::release(thunk); }
 
 adjoin_status adjoin_thunk_call(const adjoin_thunk* thunk, const adjoin_call* call,
                                 void* const* arguments, size_t argument_count, void* const* results,
@@ -126,19 +128,19 @@ adjoin_status adjoin_thunk_call(const adjoin_thunk* thunk, const adjoin_call* ca
 }
 
 int adjoin_thunk_may_write(const adjoin_thunk* thunk, size_t parameter) {
-  if (thunk == nullptr) return 0;
+  if (!is_valid(thunk)) return 0;
   const std::vector<bool>& writes = thunk->thunk->writes();
   return parameter < writes.size() && writes[parameter] ? 1 : 0;
 }
 
 adjoin_entry adjoin_thunk_entry(const adjoin_thunk* thunk) {
-  return thunk != nullptr ? thunk->thunk->entry() : nullptr;
+  return is_valid(thunk) ? thunk->thunk->entry() : nullptr;
 }
 
-void adjoin_tape_drop(adjoin_tape* tape) { delete tape; }
+void adjoin_tape_drop(adjoin_tape* tape) { adjoin::runtime::release(tape); }
 
 void adjoin_tape_trace(adjoin_tape* tape, adjoin_visit visit, void* data) {
-  if (tape != nullptr && visit != nullptr) tape->tape->visit_all(visit, data);
+  if (is_valid(tape) && visit != nullptr) tape->tape->visit_all(visit, data);
 }
 
 void adjoin_roots_trace(adjoin_roots* roots, adjoin_visit visit, void* data) {

@@ -5,8 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <mutex>
 #include <vector>
+
+#include "gc/fork.h"
 
 namespace adjoin::gc {
 
@@ -48,7 +49,7 @@ class Pool {
   void trim(std::size_t bytes);
 
   std::size_t capacity_;
-  mutable std::mutex mutex_;
+  mutable SessionMutex mutex_;
   std::vector<Block> idle_;  // oldest first
   std::size_t idle_bytes_ = 0;
   std::atomic<std::size_t> unchecked_ = 0;  // taken since the machine was last asked

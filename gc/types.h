@@ -7,12 +7,12 @@
 #include <map>
 #include <optional>
 #include <set>
-#include <shared_mutex>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
+#include "gc/fork.h"
 #include "ir/ir.h"
 
 namespace adjoin::gc {
@@ -97,7 +97,7 @@ class TypeTable {
   void add_leaves(Record& record, const ir::Type& type, std::int64_t offset);
 
   Movement movement_;
-  mutable std::shared_mutex mutex_;
+  mutable SessionMutex mutex_;
   ir::Module declared_;  // only its layouts
   std::map<std::string, TypeInfo, std::less<>> types_;
   std::map<std::string, void*> bindings_;

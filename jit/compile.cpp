@@ -10,12 +10,14 @@
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <memory>
 #include <mutex>
 #include <optional>
 
+#include "jit/fragile.h"
 #include "jit/lower/lines.h"
 #include "jit/lower/lower.h"
 #include "jit/machine.h"
@@ -33,8 +35,7 @@ constexpr int deepest_optimised_nest = 48;
   throw ir::Error(ir::Fault::internal, "a fault in Adjoin or LLVM: " + reason);
 }
 
-// LLVM's default is to end the process. It has no clean-ups for an exception to run, so one leaves
-// its objects half changed, and they are never touched again.
+// LLVM's default is to end the process.
 void start_llvm() {
   static std::once_flag once;
   std::call_once(once, [] {
@@ -44,6 +45,19 @@ void start_llvm() {
     llvm::InitializeNativeTargetAsmPrinter();
     tune_llvm();
   });
+}
+
+// LLVM cannot always recover from an allocation that fails, so it is not started near a limit.
+void require_room(const ir::Module& module) {
+  constexpr std::size_t for_each_operation = std::size_t{16} << 10;
+  std::size_t bytes = std::size_t{96} << 20;
+  for (const auto& fn : module.functions) {
+    ir::walk(fn->body, [&](const ir::Op&) { bytes += for_each_operation; });
+  }
+  bytes = std::min(bytes, std::size_t{1} << 30);
+  void* room = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (room == MAP_FAILED) throw std::bad_alloc();
+  munmap(room, bytes);
 }
 
 void on_diagnostic(const llvm::DiagnosticInfo* diagnostic, void* /*context*/) {
@@ -99,9 +113,7 @@ std::unique_ptr<llvm::TargetMachine> make_target(llvm::CodeGenOptLevel level) {
 
 class Compilation {
  public:
-  Compilation(const ad::Program& program, const Options& options, const Extras& extras,
-              Object& object)
-      : module_("adjoin", context_) {
+  Object lower(const ad::Program& program, const Options& options, const Extras& extras) {
     // ThreadSanitizer would not see the accesses that vectorising widens.
     optimises_ = !options.sanitize_threads &&
                  std::ranges::all_of(program.module.functions, [](const auto& fn) {
@@ -116,17 +128,19 @@ class Compilation {
     if (extras.remarks != nullptr) {
       context_.setDiagnosticHandler(std::make_unique<RemarkListener>(*extras.remarks));
     }
-    std::optional<Lines> lines;
+    std::optional<Fragile<Lines>> lines;
     if (extras.remarks != nullptr || !extras.places.empty()) {
       lines.emplace(module_, program.module, extras.places);
     }
-    object = lower(program, options, extras.boundaries, module_, lines ? &*lines : nullptr);
-    if (lines) numbered = lines->numbered();
+    Object object =
+        jit::lower(program, options, extras.boundaries, module_, lines ? &**lines : nullptr);
+    if (lines) numbered = (*lines)->numbered();
 
     std::string complaint;
     llvm::raw_string_ostream stream(complaint);
     if (llvm::verifyModule(module_, &stream)) llvm_fault(complaint);
     if (options.sanitize_threads) sanitize_threads(module_, *target_);
+    return object;
   }
 
   void optimise() {
@@ -143,9 +157,9 @@ class Compilation {
   std::string emit(llvm::CodeGenFileType form) {
     llvm::SmallVector<char, 0> bytes;
     llvm::raw_svector_ostream stream(bytes);
-    llvm::legacy::PassManager passes;
-    if (target_->addPassesToEmitFile(passes, stream, nullptr, form)) llvm_fault("no code emitter");
-    passes.run(module_);
+    const Fragile<llvm::legacy::PassManager> passes;
+    if (target_->addPassesToEmitFile(*passes, stream, nullptr, form)) llvm_fault("no code emitter");
+    passes->run(module_);
     return {bytes.begin(), bytes.end()};
   }
 
@@ -153,7 +167,7 @@ class Compilation {
 
  private:
   llvm::LLVMContext context_;
-  llvm::Module module_;
+  llvm::Module module_{"adjoin", context_};
   std::unique_ptr<llvm::TargetMachine> target_;
   bool optimises_ = false;
 };
@@ -164,15 +178,14 @@ Object build(const ad::Program& program, const Options& options, const Extras& e
   const auto lap = [&](std::string_view stage) {
     if (stopwatch != nullptr) stopwatch->lap(stage);
   };
+  require_room(program.module);
   start_llvm();
-  Object object;
-  // Leaked if LLVM fails: see start_llvm.
-  auto* compilation = new Compilation(program, options, extras, object);
+  const Fragile<Compilation> compilation;
+  Object object = compilation->lower(program, options, extras);
   lap("lowering");
   compilation->optimise();
   lap("LLVM optimisation");
   object.bytes = output(*compilation);
-  delete compilation;
   lap("code generation");
   return object;
 }

@@ -92,7 +92,8 @@ using Run = int (*)(Context* context, std::byte* frame);
 // clang-format off
 #define ADJOIN_ROUTINES(X)                                                                         \
   /* All of a call, for the native entry point. `values` points to the arguments and results. */   \
-  X(invoke, adjoin_status, const adjoin_thunk*, const adjoin_call*, adjoin_error**, void* const*)  \
+  X(invoke, adjoin_status, const adjoin_thunk*, const adjoin_call*, adjoin_error**, void* const*,  \
+    adjoin_entry)                                                                                  \
   /* Fails with a value, a code and three quoted words. */                                         \
   X(fail, void, Context*, const Site*, void*, std::int64_t, std::int64_t, std::int64_t,            \
     std::int64_t)                                                                                  \

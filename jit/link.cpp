@@ -9,8 +9,6 @@
 #include <llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h>
 #include <llvm/Object/ObjectFile.h>
 
-#include <atomic>
-
 #include "jit/machine.h"
 #include "jit/symbols.h"
 #include "rules/special.h"
@@ -56,6 +54,8 @@ const void* find_symbol(const Bindings& bindings, llvm::StringRef name) {
 
 }  // namespace
 
+// ORC has no clean-ups for an exception to run, so a failed allocation may leave it locked and half
+// changed. Such an engine is given up: its code stays mapped, and later objects get a new one.
 struct Linker::Engine {
   Engine()
       : session(checked(orc::SelfExecutorProcessControl::Create(
@@ -64,9 +64,20 @@ struct Linker::Engine {
     // The lookup that fails reports it too.
     session.setErrorReporter([](llvm::Error error) { llvm::consumeError(std::move(error)); });
   }
-  Engine(const Engine&) = delete;
-  Engine& operator=(const Engine&) = delete;
-  ~Engine() { llvm::consumeError(session.endSession()); }
+
+  template <class Work>
+  void tidy(const Work& work) noexcept {
+    try {
+      if (is_sound) llvm::consumeError(work());
+    } catch (const std::bad_alloc&) {
+      is_sound = false;
+    }
+  }
+
+  static void destroy(Engine* engine) {
+    engine->tidy([&] { return engine->session.endSession(); });
+    if (engine->is_sound) delete engine;
+  }
 
   orc::SymbolMap imports(llvm::MemoryBufferRef bytes, const Bindings& bindings) {
     orc::SymbolMap found;
@@ -85,25 +96,36 @@ struct Linker::Engine {
 
   orc::ExecutionSession session;
   orc::ObjectLinkingLayer layer;
-  std::atomic<std::size_t> libraries = 0;
+  std::size_t libraries = 0;
+  bool is_sound = true;
 };
 
-Linker::Linker() : engine_(std::make_unique<Engine>()) {}
-Linker::~Linker() = default;
-
 Library Linker::link(const Object& object, const Bindings& bindings) {
+  Library linked;  // which takes the mutex if it is dropped
+  const std::scoped_lock lock(mutex_);
+  if (!engine_ || !engine_->is_sound) engine_ = {new Engine, Engine::destroy};
   orc::ExecutionSession& session = engine_->session;
-  orc::JITDylib& library = session.createBareJITDylib(std::to_string(engine_->libraries++));
-  const auto unload = [&session](orc::JITDylib* unused) {
-    llvm::consumeError(session.removeJITDylib(*unused));
-  };
-  Library linked{.memory = {&library, unload}};
-  auto bytes = llvm::MemoryBuffer::getMemBufferCopy(object.bytes);
-  require(library.define(orc::absoluteSymbols(engine_->imports(*bytes, bindings))));
-  require(engine_->layer.add(library, std::move(bytes)));
-
-  for (const std::string& name : object.exports) {
-    linked.exports.push_back(checked(session.lookup({&library}, name)).getAddress().toPtr<void*>());
+  try {
+    const auto unload = [this, engine = engine_](orc::JITDylib** library) {
+      const std::unique_ptr<orc::JITDylib*> slot(library);
+      if (*library == nullptr) return;
+      const std::scoped_lock again(mutex_);
+      engine->tidy([&] { return engine->session.removeJITDylib(**library); });
+    };
+    const std::shared_ptr<orc::JITDylib*> slot(new orc::JITDylib*(), unload);
+    linked.memory = slot;
+    orc::JITDylib& library = session.createBareJITDylib(std::to_string(engine_->libraries++));
+    *slot = &library;
+    auto bytes = llvm::MemoryBuffer::getMemBufferCopy(object.bytes);
+    require(library.define(orc::absoluteSymbols(engine_->imports(*bytes, bindings))));
+    require(engine_->layer.add(library, std::move(bytes)));
+    for (const std::string& name : object.exports) {
+      const auto symbol = checked(session.lookup({&library}, name));
+      linked.exports.push_back(symbol.getAddress().toPtr<void*>());
+    }
+  } catch (const std::bad_alloc&) {
+    engine_->is_sound = false;
+    throw;
   }
   return linked;
 }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "gc/fork.h"
 #include "jit/compile.h"
 
 namespace adjoin::jit {
@@ -29,17 +30,13 @@ struct Library {
 // Any thread may use it.
 class Linker {
  public:
-  Linker();
-  Linker(const Linker&) = delete;
-  Linker& operator=(const Linker&) = delete;
-  ~Linker();
-
   // Throws ir::Error.
   Library link(const Object& object, const Bindings& bindings);
 
  private:
   struct Engine;
-  std::unique_ptr<Engine> engine_;
+  gc::SessionMutex mutex_;
+  std::shared_ptr<Engine> engine_;  // made when it is first needed
 };
 
 }  // namespace adjoin::jit

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "ir/error.h"
+#include "jit/fragile.h"
 #include "jit/inline_math.h"
 #include "jit/polish.h"
 
@@ -76,17 +77,25 @@ constexpr std::array rewrites{
     std::pair{"steady-selections", &steady_selections},
 };
 
-void run(llvm::StringRef text, llvm::Module& module, llvm::TargetMachine& target) {
+struct Managers {
+  explicit Managers(llvm::TargetMachine& target) : builder(&target) {}
+
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager call_graph;
   llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(&target);
+  llvm::PassBuilder builder;
+  llvm::FunctionPassManager passes;
+};
+
+void run(llvm::StringRef text, llvm::Module& module, llvm::TargetMachine& target) {
+  const Fragile<Managers> managers(target);
+  auto& [loops, functions, call_graph, modules, builder, passes] = *managers;
   builder.registerPipelineParsingCallback(
-      [](llvm::StringRef name, llvm::FunctionPassManager& passes, auto /*inner*/) {
+      [](llvm::StringRef name, llvm::FunctionPassManager& list, auto /*inner*/) {
         for (const auto& [known, rewrite] : rewrites) {
           if (name != known) continue;
-          passes.addPass(Rewrite(rewrite));
+          list.addPass(Rewrite(rewrite));
           return true;
         }
         return false;
@@ -97,7 +106,6 @@ void run(llvm::StringRef text, llvm::Module& module, llvm::TargetMachine& target
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, call_graph, modules);
 
-  llvm::FunctionPassManager passes;
   if (llvm::Error error = builder.parsePassPipeline(passes, text)) {
     throw ir::Error(ir::Fault::internal, llvm::toString(std::move(error)));
   }

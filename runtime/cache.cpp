@@ -58,6 +58,7 @@ std::shared_ptr<const Code> Cache::find_linked(const Key& key, const Method& met
 }
 
 std::shared_ptr<const Code> Cache::build(const Job& job) {
+  gc::give_way_to_fork();
   std::unique_lock lock(mutex_);
   const std::shared_ptr<Entry> entry =
       entries_.try_emplace(job.key, std::make_shared<Entry>()).first->second;

@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "gc/fork.h"
 #include "runtime/request.h"
 #include "runtime/store/bundle.h"
 #include "runtime/store/directory.h"
@@ -41,7 +41,7 @@ class Cache {
     const Request& request;
   };
   struct Entry {
-    std::mutex building;  // never held across a hook
+    gc::SessionMutex building;  // never held across a hook
     std::shared_ptr<const Compiled> compiled;
     std::map<Key, std::shared_ptr<const Code>>
         linked;  // by positions; guarded by the cache's mutex
@@ -61,7 +61,7 @@ class Cache {
   Session& session_;
   const store::Settings settings_;
   jit::Linker linker_;
-  std::mutex mutex_;
+  gc::SessionMutex mutex_;
   std::map<Key, std::shared_ptr<Entry>> entries_;
   std::vector<std::weak_ptr<const store::Bundle>> bundles_;
   std::atomic<std::uint64_t> compiled_ = 0;

@@ -99,7 +99,8 @@ bool Call::attempt_off_fiber(void (*run)(const void*), const void* work) noexcep
   Fiber& own = *std::exchange(fiber, nullptr);
   const std::uintptr_t limit = std::exchange(stack_limit, own.outer_stack_limit);
   bool succeeded = false;
-  own.run_outside([&] { succeeded = attempt_here([&] { run(work); }); });
+  const auto errand = [&] { succeeded = attempt_here([&] { run(work); }); };
+  own.run_outside(std::cref(errand));  // which a std::function holds without allocating
   fiber = &own;
   stack_limit = limit;
   return succeeded;
@@ -169,7 +170,7 @@ std::shared_ptr<gc::Heap> heap_of(const Session& session, const adjoin_call& opt
                       "the arguments or results hold objects, or arrays of references, so the call "
                       "needs a heap: see adjoin_heap_create");
   }
-  if (options.heap->session != &session) {
+  if (required(options.heap, "heap").session != &session) {
     throw gc::Failure(ADJOIN_MISUSE, "the call's heap belongs to another session");
   }
   return options.heap->heap;

@@ -6,12 +6,12 @@
 #include <deque>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "gc/failure.h"
+#include "gc/fork.h"
 #include "jit/link.h"
 #include "runtime/blas.h"
 #include "runtime/method.h"
@@ -78,7 +78,7 @@ struct Code : std::enable_shared_from_this<Code> {
     jit::Site site;
   };
 
-  mutable std::mutex mutex_;
+  mutable gc::SessionMutex mutex_;
   mutable std::map<std::pair<const jit::Site*, std::string>, Reworded> reworded_;
 };
 

@@ -64,10 +64,11 @@ std::shared_ptr<const Method> ask_host(const Call& call, const std::string& name
     status = session.hooks.resolve(call.host, name.c_str(), host_types.data(), types.size(), &found,
                                    &raised);
   }
-  const std::unique_ptr<adjoin_method> handle(found);
+  const std::unique_ptr<adjoin_method> handle(is_valid(found) ? found : nullptr);
   if (status != 0) {
     fail(ADJOIN_CODE_HOST, "the host failed to resolve " + describe(session, name, types), raised);
   }
+  if (found != nullptr && !handle) required(found, "method");
   if (!handle) {
     fail(ADJOIN_CODE_NO_METHOD, "there is no method " + describe(session, name, types), nullptr);
   }

@@ -5,11 +5,11 @@
 #include <cstdint>
 #include <list>
 #include <map>
-#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "gc/fork.h"
 #include "runtime/code.h"
 
 namespace adjoin::runtime {
@@ -60,7 +60,7 @@ class Dispatcher {
 
   const Resolution& resolve(Call& call, const jit::Site& site, const Selector& selector);
 
-  std::mutex mutex_;
+  gc::SessionMutex mutex_;
   std::map<std::string, Name, std::less<>> names_;
 };
 

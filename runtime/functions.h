@@ -2,8 +2,9 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <string>
+
+#include "gc/fork.h"
 
 namespace adjoin::runtime {
 
@@ -18,7 +19,7 @@ class FunctionTable {
   [[nodiscard]] const void* at(const std::string& name) const;
 
  private:
-  mutable std::mutex mutex_;
+  mutable gc::SessionMutex mutex_;
   std::map<std::string, const void*> addresses_;
 };
 

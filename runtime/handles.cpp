@@ -8,7 +8,7 @@ namespace {
 
 // Shared by all who get it, and never changed.
 adjoin_error* error_without_memory() {
-  static adjoin_error error{{ADJOIN_OUT_OF_MEMORY, "out of memory"}, {}};
+  static adjoin_error error{.failure = {ADJOIN_OUT_OF_MEMORY, "out of memory"}};
   return &error;
 }
 
@@ -19,7 +19,7 @@ adjoin_status report(std::optional<gc::Failure> failure, adjoin_error** error) n
   if (!failure) return ADJOIN_OK;
   if (error == nullptr) return failure->status;
   try {
-    auto made = std::make_unique<adjoin_error>(adjoin_error{std::move(*failure), {}});
+    auto made = std::make_unique<adjoin_error>(adjoin_error{.failure = std::move(*failure)});
     for (const ir::SourcePosition& position : made->failure.trace) {
       made->locations.push_back({position.file.c_str(), position.line, position.column});
     }
@@ -31,7 +31,7 @@ adjoin_status report(std::optional<gc::Failure> failure, adjoin_error** error) n
 }
 
 void free_error(adjoin_error* error) noexcept {
-  if (error != error_without_memory()) delete error;
+  if (error != error_without_memory()) release(error);
 }
 
 }  // namespace adjoin::runtime

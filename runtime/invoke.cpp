@@ -65,8 +65,8 @@ class Invocation {
     call_.attach(heap_of(call_.session, options_, interface_.needs_heap));
     if (interface_.mode == ad::Mode::split) {
       const bool host_traces = (options_.flags & ADJOIN_HOST_TRACES_TAPE) != 0;
-      handle_ =
-          std::make_unique<adjoin_tape>(adjoin_tape{std::make_shared<Tape>(thunk_, host_traces)});
+      handle_ = std::make_unique<adjoin_tape>(
+          adjoin_tape{.tape = std::make_shared<Tape>(thunk_, host_traces)});
       use_tape(handle_->tape);
     } else {
       call_.recording = &own_recording_.emplace(call_.session, thunk_.signature().tape_budget);
@@ -203,11 +203,15 @@ void refuse_null(bool is_argument, std::size_t index) {
 }
 
 adjoin_status invoke(const adjoin_thunk* thunk, const adjoin_call* options, adjoin_error** error,
-                     void* const* values) noexcept {
+                     void* const* values, adjoin_entry entry) noexcept {
   std::optional<gc::Failure> failure;
   try {
     const adjoin_call given = read_sized(options, "adjoin_call");
-    failure = Invocation(*required(thunk, "thunk").thunk, given, values).run();
+    const Thunk& called = *required(thunk, "thunk").thunk;
+    if (called.entry() != entry) {
+      throw gc::Failure(ADJOIN_MISUSE, "the entry point that was called is another thunk's");
+    }
+    failure = Invocation(called, given, values).run();
   } catch (...) {
     failure = gc::Failure::current();
   }

@@ -9,7 +9,7 @@ namespace adjoin::runtime {
 
 // What a thunk's native entry point calls. `values` points to each argument, and then each result.
 adjoin_status invoke(const adjoin_thunk* thunk, const adjoin_call* options, adjoin_error** error,
-                     void* const* values) noexcept;
+                     void* const* values, adjoin_entry entry) noexcept;
 
 // Throws ADJOIN_MISUSE, for a null among those pointers.
 [[noreturn]] void refuse_null(bool is_argument, std::size_t index);

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "abi/adjoin.h"
 #include "ad/pipeline.h"
@@ -52,6 +53,12 @@ T read_sized(const T* given, const char* name) {
   if (given->size < sizeof(given->size)) {
     throw gc::Failure(ADJOIN_MISUSE,
                       std::string("set the `size` of an ") + name + " to its sizeof");
+  }
+  const std::string_view bytes(reinterpret_cast<const char*>(given), given->size);
+  if (bytes.size() > sizeof(T) && bytes.find_first_not_of('\0', sizeof(T)) != bytes.npos) {
+    throw gc::Failure(ADJOIN_MISUSE,
+                      std::string("the ") + name +
+                          " sets a field that this version lacks, or its `size` is wrong");
   }
   std::memcpy(&copy, given, std::min(given->size, sizeof(T)));
   return copy;

@@ -55,8 +55,9 @@ void lower_native_entry(Unit& unit, const Boundary& boundary) {
     }
     unit.store(pointer, unit.at(pointers, k * word));
   }
-  builder.CreateRet(unit.routine("invoke", builder.getInt32Ty(),
-                                 {entry->getArg(0), entry->getArg(1), entry->getArg(2), pointers}));
+  builder.CreateRet(
+      unit.routine("invoke", builder.getInt32Ty(),
+                   {entry->getArg(0), entry->getArg(1), entry->getArg(2), pointers, entry}));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "jit/lower/lower.h"
 
+#include "jit/fragile.h"
 #include "jit/lower/boundary.h"
 #include "jit/lower/lines.h"
 #include "jit/lower/operations.h"
@@ -10,7 +11,8 @@ namespace adjoin::jit {
 Object lower(const ad::Program& program, const Options& options,
              std::span<const Boundary> boundaries, llvm::Module& module, Lines* lines) {
   Object object;
-  Unit unit(program.module, options, module, object);
+  const Fragile<Unit> held(program.module, options, module, object);
+  Unit& unit = *held;
   unit.lines = lines;
   for (const auto& fn : program.module.functions) {
     if (lines != nullptr) lines->start_function(unit.builder, *unit.function(fn->name), *fn);

@@ -10,6 +10,8 @@
 #include <mutex>
 #include <set>
 
+#include "gc/fork.h"
+
 namespace adjoin::runtime::store {
 namespace {
 
@@ -78,7 +80,7 @@ Settings::Settings(const adjoin_session_options& options)
 void say(const std::string& words) { std::fputs(("adjoin: " + words + "\n").c_str(), stderr); }
 
 void Warner::once(const std::string& subject, const std::string& words) const {
-  static std::mutex mutex;
+  static gc::SessionMutex mutex;
   // Never destroyed, since a thread may still be compiling while the process exits.
   static auto& warned = *new std::set<std::string>;
   if (const std::scoped_lock lock(mutex); !warned.insert(subject).second) return;

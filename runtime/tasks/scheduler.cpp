@@ -53,8 +53,8 @@ std::uint64_t choose_threads(const adjoin_hooks& hooks, const adjoin_session_opt
 
 void Job::run(void* job, const adjoin_call* call) noexcept {
   Job& self = *static_cast<Job*>(job);
-  const bool is_valid = call != nullptr && call->size >= sizeof call->size;
-  const adjoin_call given = is_valid ? read_sized(call, "") : adjoin_call{.host = self.host_};
+  adjoin_call given{.host = self.host_};
+  if (call != nullptr) std::memcpy(&given, call, std::min(call->size, sizeof given));
   self.run_unless_taken({given.host, stack_limit(given.stack_limit)});
 }
 

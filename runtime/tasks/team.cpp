@@ -100,14 +100,6 @@ std::shared_ptr<Job> Team::make_job(const Call& parent, std::function<void(const
       parent.host);
 }
 
-void Team::run_task(const Seat& seat, const void* source,
-                    const std::function<void(Call&)>& body) noexcept {
-  Call task(*this, seat);
-  if (task.attempt([&] { task.attach(root.heap()); })) body(task);
-  task.finish();
-  report(task, source);
-}
-
 void Team::add(std::int64_t id, std::shared_ptr<Spawned> task) {
   const std::scoped_lock lock(mutex_);
   spawned_[id] = std::move(task);

@@ -73,8 +73,13 @@ class Team {
   // `body` runs as one of the team's threads.
   std::shared_ptr<Job> make_job(const Call& parent, std::function<void(const Seat&)> body);
   // Runs `body` as a task of its own, and reports its failure as `source`'s.
-  void run_task(const Seat& seat, const void* source,
-                const std::function<void(Call&)>& body) noexcept;
+  template <class Body>
+  void run_task(const Seat& seat, const void* source, const Body& body) noexcept {
+    Call task(*this, seat);
+    if (task.attempt([&] { task.attach(root.heap()); })) body(task);
+    task.finish();
+    report(task, source);
+  }
 
   void add(std::int64_t id, std::shared_ptr<Spawned> task);
   void remove(std::int64_t id);

@@ -12,6 +12,4 @@ target_link_libraries(mote_sanitized PRIVATE adjoin_jit TBB::tbb ${FFI_LIBRARY})
 set_target_properties(mote_sanitized PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 # Adjoin prefers a mimalloc that lies beside it.
-add_library(visible_mimalloc SHARED visible_mimalloc.c)
-set_target_properties(visible_mimalloc PROPERTIES OUTPUT_NAME mimalloc SOVERSION 2)
 add_dependencies(mote_sanitized visible_mimalloc)

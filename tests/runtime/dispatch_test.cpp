@@ -20,7 +20,7 @@ std::string multiply(int kind, double factor) {
          "\n%r = new : @K0\nset \"value\" %r, %y\nreturn %r\n}";
 }
 
-const std::string caller = dispatch_layouts() + R"(func @f(%x: any) -> f64 {
+const std::string dynamic_caller = dispatch_layouts() + R"(func @f(%x: any) -> f64 {
   %answer = dynamic "times"(%x)
   %box = cast %answer : @K0
   %y = get "value" %box
@@ -39,10 +39,10 @@ const std::string catcher = dispatch_layouts() + R"(func @f(%x: any, %w: f64) ->
   return %r
 })";
 
-struct Fixture {
+struct Dispatching {
   static int resolve(void* host, const char*, void* const* types, std::size_t,
                      adjoin_method** method, void**) {
-    Fixture& self = *static_cast<Fixture*>(host);
+    Dispatching& self = *static_cast<Dispatching*>(host);
     ++self.asked;
     if (types[0] == nullptr) return 1;
     const auto kind = static_cast<int>(static_cast<char*>(types[0]) - self.host_types.data());
@@ -51,7 +51,7 @@ struct Fixture {
     return 0;
   }
 
-  Fixture() {
+  Dispatching() {
     for (int k = 0; k < kinds; ++k) {
       const std::string name = "K" + std::to_string(k);
       attempt(adjoin_session_bind_type, session.handle.get(), name.c_str(), &host_types.at(k))
@@ -76,7 +76,7 @@ struct Fixture {
   }
 
   Session session{{.resolve = resolve}};
-  Method method = session.method(caller);
+  Method method = session.method(dynamic_caller);
   Thunk primal = method.thunk();
   std::shared_ptr<adjoin_heap> heap = session.heap();
   std::array<char, kinds> host_types{};
@@ -86,13 +86,13 @@ struct Fixture {
 
 }  // namespace
 
-TEST_CASE_FIXTURE(Fixture, "the host is asked once for each type, however many a site meets") {
+TEST_CASE_FIXTURE(Dispatching, "the host is asked once for each type, however many a site meets") {
   for (int k = 0; k < kinds; ++k) factors[k] = k + 2;
   for (int k = 0; k < 3 * kinds; ++k) CHECK(apply(k % kinds) == (k % kinds) + 2);
   CHECK(asked == kinds);
 }
 
-TEST_CASE_FIXTURE(Fixture, "a redefinition reaches new calls, but not tapes that exist") {
+TEST_CASE_FIXTURE(Dispatching, "a redefinition reaches new calls, but not tapes that exist") {
   factors[1] = 2;
   double* x = make(1, 1);
   double* dx = make(1, 0);
@@ -117,7 +117,7 @@ TEST_CASE_FIXTURE(Fixture, "a redefinition reaches new calls, but not tapes that
   adjoin_tape_drop(tape);
 }
 
-TEST_CASE_FIXTURE(Fixture,
+TEST_CASE_FIXTURE(Dispatching,
                   "a missing method is an error that names the types, until it is defined") {
   double* x = make(3, 1);
   double y = 0;
@@ -129,7 +129,7 @@ TEST_CASE_FIXTURE(Fixture,
   CHECK(apply(3) == 4);
 }
 
-TEST_CASE_FIXTURE(Fixture,
+TEST_CASE_FIXTURE(Dispatching,
                   "a handler catches a missing method and a failing hook, in reverse mode") {
   const Thunk run = session.method(catcher).thunk(
       ADJOIN_REVERSE, {ADJOIN_DUPLICATED, ADJOIN_ACTIVE}, {ADJOIN_ACTIVE});
@@ -144,7 +144,7 @@ TEST_CASE_FIXTURE(Fixture,
   }
 }
 
-TEST_CASE_FIXTURE(Fixture, "objects must be in the call's heap") {
+TEST_CASE_FIXTURE(Dispatching, "objects must be in the call's heap") {
   double* x = make(0, 1);
   double y = 0;
   CHECK(primal({&x}, {&y}).status == ADJOIN_MISUSE);

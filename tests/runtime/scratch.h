@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "tests/runtime/client.h"
+#include "tests/support/folder.h"
 
 namespace adjoin::testing {
 
@@ -64,18 +65,12 @@ inline std::optional<std::string> get(const Session& session, const std::string&
 }
 
 struct Scratch {
-  Scratch() {
-    std::string pattern = std::filesystem::temp_directory_path() / "adjoin-test-XXXXXX";
-    REQUIRE(mkdtemp(pattern.data()) != nullptr);
-    root = pattern;
-    directory = root / "made" / "on demand";
-  }
+  Scratch() = default;
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
   ~Scratch() {
     std::error_code ignored;
     std::filesystem::permissions(directory, std::filesystem::perms::owner_all, ignored);
-    std::filesystem::remove_all(root, ignored);
   }
 
   // A new session knows no more than a new process would.
@@ -118,8 +113,9 @@ struct Scratch {
     return count;
   }
 
-  std::filesystem::path root;
-  std::filesystem::path directory;
+  Folder folder;
+  std::filesystem::path root = folder.path;
+  std::filesystem::path directory = root / "made" / "on demand";
   std::uint64_t limit = 1 << 30;
   std::vector<std::string> warnings;
 };
