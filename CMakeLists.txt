@@ -28,6 +28,10 @@ endforeach()
 
 option(ADJOIN_TESTS "Build the tests, the embedding example and the benchmarks" ON)
 option(ADJOIN_PYTHON "Build the Python binding" OFF)
+option(ADJOIN_INSTRUMENT "Build for AddressSanitizer, UBSan, coverage and libFuzzer" OFF)
+if(ADJOIN_INSTRUMENT)
+  include(cmake/instrument.cmake)
+endif()
 
 # A layer is a static library of every source in the calling folder.
 function(adjoin_layer name)
@@ -35,6 +39,9 @@ function(adjoin_layer name)
   add_library(adjoin_${name} STATIC ${sources})
   target_include_directories(adjoin_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(adjoin_${name} PUBLIC ${ARGN})
+  if(ADJOIN_INSTRUMENT)
+    adjoin_guide_fuzzer(${name})
+  endif()
 endfunction()
 
 foreach(folder ir rules ad gc jit runtime abi cli)

@@ -13,8 +13,10 @@ target_link_libraries(adjoin PRIVATE adjoin_runtime ${FFI_LIBRARY})
 # Only adjoin_* is exported, so the LLVM inside cannot meet a host's own. The library is never
 # unloaded, because arrays and tapes may outlive whatever opened it.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_options(adjoin PRIVATE
-  LINKER:--version-script=${exports},--gc-sections,--no-undefined,-z,nodelete)
+target_link_options(adjoin PRIVATE LINKER:--version-script=${exports},--gc-sections,-z,nodelete)
+if(NOT ADJOIN_INSTRUMENT)  # a sanitizer's runtime is in the executable
+  target_link_options(adjoin PRIVATE LINKER:--no-undefined)
+endif()
 set_target_properties(adjoin PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
   LINK_DEPENDS ${exports})

@@ -11,7 +11,7 @@ install(FILES abi/adjoin.h TYPE INCLUDE)
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/adjoin)
 install(EXPORT adjoin NAMESPACE adjoin:: FILE adjoin-config.cmake DESTINATION ${package})
-write_basic_package_version_file(adjoin-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(adjoin-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/adjoin-config-version.cmake DESTINATION ${package})
 
 file(RELATIVE_PATH prefix_from_pc ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})

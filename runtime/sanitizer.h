@@ -1,14 +1,20 @@
-// Whether the runtime is being built with ThreadSanitizer, which each compiler says its own way.
+// Which sanitizer the runtime is being built with, which each compiler says its own way.
 #pragma once
 
 #ifdef __has_feature
-#if __has_feature(thread_sanitizer)
-#define ADJOIN_THREAD_SANITIZER 1
-#endif
-#elif defined(__SANITIZE_THREAD__)
-#define ADJOIN_THREAD_SANITIZER 1
+#define ADJOIN_HAS_FEATURE(name) __has_feature(name)
+#else
+#define ADJOIN_HAS_FEATURE(name) 0
 #endif
 
-#ifndef ADJOIN_THREAD_SANITIZER
+#if ADJOIN_HAS_FEATURE(thread_sanitizer) || defined(__SANITIZE_THREAD__)
+#define ADJOIN_THREAD_SANITIZER 1
+#else
 #define ADJOIN_THREAD_SANITIZER 0
+#endif
+
+#if ADJOIN_HAS_FEATURE(address_sanitizer) || defined(__SANITIZE_ADDRESS__)
+#define ADJOIN_ADDRESS_SANITIZER 1
+#else
+#define ADJOIN_ADDRESS_SANITIZER 0
 #endif

@@ -3,8 +3,9 @@
 
 #include <algorithm>
 #include <charconv>
-#include <limits>
 #include <utility>
+
+#include "ir/verify/limits.h"
 
 namespace adjoin::ir::text {
 namespace {
@@ -32,8 +33,13 @@ class Scanner {
  public:
   Scanner(std::string_view text, const std::string& source_name)
       : text_(text), source_name_(source_name) {
+    if (text_.starts_with("\xFF\xFE") || text_.starts_with("\xFE\xFF")) {
+      fail("this text is UTF-16 or UTF-32; save it as UTF-8");
+    }
     if (text_.starts_with(byte_order_mark)) text_.remove_prefix(byte_order_mark.size());
-    if (text_.size() >= std::numeric_limits<int>::max()) fail("the text is longer than 2 GiB");
+    if (text_.size() > max_text_bytes) {
+      fail("the text is longer than " + std::to_string(max_text_bytes >> 20) + " MiB" + too_large);
+    }
   }
 
   Token scan() {
@@ -172,6 +178,13 @@ Lexer::Lexer(std::string_view text, std::string source_name)
     const bool blank_line =
         token.is(TokenKind::newline) && (tokens_.empty() || tokens_.back().is(TokenKind::newline));
     if (!blank_line) tokens_.push_back(token);
+    if (token.text.size() > max_token_bytes) {
+      fail(token,
+           "a name, number or string has at most " + std::to_string(max_token_bytes) + " bytes");
+    }
+    if (tokens_.size() > max_tokens) {
+      fail(token, "the text has more than " + std::to_string(max_tokens) + " tokens" + too_large);
+    }
   }
 }
 

@@ -40,6 +40,10 @@ struct Token {
   [[nodiscard]] std::string quoted() const;
 };
 
+// Ends a refusal of a program for its size.
+inline constexpr const char* too_large =
+    "; use loops and arrays in place of repeated code and long tuples";
+
 // Whether a byte may be part of a name.
 bool is_name_byte(char byte);
 

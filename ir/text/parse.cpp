@@ -26,6 +26,10 @@ std::int64_t read_bytes(Lexer& lexer, std::string_view what) {
 }
 
 void read_field(Lexer& lexer, std::vector<Field>& fields) {
+  if (fields.size() == max_fields) {
+    lexer.fail(lexer.peek(),
+               "a layout has at most " + std::to_string(max_fields) + " fields; use an array");
+  }
   Field field;
   if (lexer.peek().is(TokenKind::word) || lexer.peek().is(TokenKind::number)) {
     field.name = lexer.next().text;
@@ -81,9 +85,11 @@ class ModuleParser {
       lexer_.skip_newlines();
     }
     for (const auto& [name, layout] : module_.layouts) verify_layout(module_, layout);
+    std::int64_t size = 0;
     for (const Header& header : headers_) {
       lexer_.seek(header.body);
-      BodyParser(lexer_, module_, *header.fn, find_primitive).read_function(header.parameters);
+      BodyParser(lexer_, module_, *header.fn, find_primitive, size)
+          .read_function(header.parameters);
     }
     return std::move(module_);
   }
@@ -101,6 +107,10 @@ class ModuleParser {
     Layout layout{.name = std::string(name.name())};
     if (module_.layouts.contains(layout.name)) {
       lexer_.fail(name, "layout @" + layout.name + " is declared twice");
+    }
+    if (module_.layouts.size() == max_layouts) {
+      lexer_.fail(name, "a text has at most " + std::to_string(max_layouts) +
+                            " layouts; declare only those that it uses");
     }
     layout.location = module_.add_location({.position = lexer_.position(start)});
     const bool sized = lexer_.accept("size");

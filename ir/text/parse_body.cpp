@@ -37,6 +37,16 @@ bool always_exits(const Region& region) {
   return region.ends_in_exit();
 }
 
+// A long name costs as much to compare and print as several parts.
+std::int64_t parts_of(const Type& type) {
+  if (type.is(TypeKind::object)) return 1 + (std::ssize(type.layout()) / 256);
+  if (type.is(TypeKind::array) || type.is(TypeKind::variable)) return 1 + parts_of(type.element());
+  if (!type.is_aggregate()) return 1;
+  std::int64_t parts = 1;
+  for (const Type& member : type.members()) parts += parts_of(member);
+  return parts;
+}
+
 }  // namespace
 
 void BodyParser::read_function(std::span<const Token* const> parameters) {
@@ -58,6 +68,14 @@ void BodyParser::read_function(std::span<const Token* const> parameters) {
     complete(nullptr, body, ending, results);
   }
   fn_.body = std::move(body);
+}
+
+void BodyParser::count(const Token& at, std::int64_t more) {
+  size_ += more;
+  if (size_ <= max_program_size) return;
+  lexer_.fail(at, "the program has more than " + std::to_string(max_program_size) +
+                      " operations, operands and results, counting each part of a type" +
+                      too_large);
 }
 
 void BodyParser::leave_scope(std::size_t outer) {
@@ -95,6 +113,7 @@ Value* BodyParser::read_operand() {
     lexer_.fail(name, std::string(name.text) + " is not visible outside its region, on line " +
                           std::to_string(found->second.line) + "; `yield` it from there");
   }
+  count(name, parts_of(found->second.value->type));
   return found->second.value;
 }
 
@@ -135,6 +154,8 @@ void BodyParser::read_statement(std::vector<Op*>& ops) {
                            (untyped ? "; `yield` them, or state their types with `->`" : ""));
   }
   for (std::size_t k = 0; k < names.size(); ++k) define(*names[k], op.results[k]);
+  count(start, 1);
+  for (const Value* result : op.results) count(start, parts_of(result->type));
   ops.push_back(&op);
   end_line();
 }

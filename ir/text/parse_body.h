@@ -1,6 +1,7 @@
 // Reads the operations and regions of one function.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -17,8 +18,10 @@ namespace adjoin::ir::text {
 class BodyParser {
  public:
   // `fn` has its parameters, and zeros of its result types as its yields.
-  BodyParser(Lexer& lexer, Module& module, Function& fn, const PrimitiveLookup& find_primitive)
-      : lexer_(lexer), module_(module), fn_(fn), find_primitive_(find_primitive) {}
+  // `size` is that of the module so far: see max_program_size.
+  BodyParser(Lexer& lexer, Module& module, Function& fn, const PrimitiveLookup& find_primitive,
+             std::int64_t& size)
+      : lexer_(lexer), module_(module), fn_(fn), find_primitive_(find_primitive), size_(size) {}
 
   // Reads from `{` to `}`.
   void read_function(std::span<const Token* const> parameters);
@@ -49,6 +52,7 @@ class BodyParser {
     bool dominates = false;  // the block being read
   };
 
+  void count(const Token& at, std::int64_t more);
   void leave_scope(std::size_t outer);
   void define(const Token& name, Value* value);
   [[nodiscard]] bool at_operand() const;
@@ -90,6 +94,7 @@ class BodyParser {
   Module& module_;
   Function& fn_;
   const PrimitiveLookup& find_primitive_;
+  std::int64_t& size_;
 
   std::unordered_map<std::string_view, Definition> definitions_;
   std::vector<Definition*> in_scope_;

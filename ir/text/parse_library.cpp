@@ -17,17 +17,16 @@ void BodyParser::read_library_use(Op& op, const Token& word, const Token& start)
   read_operands(op.operands);
   use.operands = op.operands;
   op.location = read_location(lexer_, module_, start);
-  std::string source;
+  const Function* callee = nullptr;
   try {
-    source = op.primitive->write(use);
+    callee = &instantiate(use, op.primitive->write(use));
   } catch (const Error& error) {
     lexer_.fail(word, "`" + std::string(use.name) + "` " + error.what());
   }
-  const Function& callee = instantiate(use, source);
   op.code = Opcode::call;
   op.primitive = nullptr;
-  op.symbol = callee.name;
-  for (const Type& type : callee.result_types()) fn_.make_result(&op, type);
+  op.symbol = callee->name;
+  for (const Type& type : callee->result_types()) fn_.make_result(&op, type);
 }
 
 const Function& BodyParser::instantiate(const LibraryUse& use, const std::string& source) {
@@ -45,7 +44,7 @@ const Function& BodyParser::instantiate(const LibraryUse& use, const std::string
     callee.add_parameter(operand->type);
   }
   if (lexer.accept("->")) callee.body.yields = {callee.zero(read_type(lexer))};
-  BodyParser(lexer, module_, callee, find_primitive_).read_function(parameters);
+  BodyParser(lexer, module_, callee, find_primitive_, size_).read_function(parameters);
   // With no place of its own, an error is reported at the use.
   walk(callee.body, [](Op& inner) { inner.location = 0; });
   return callee;

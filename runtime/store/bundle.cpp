@@ -1,6 +1,8 @@
 // Version 1 of the format. A later one must leave a reader for this.
 #include "runtime/store/bundle.h"
 
+#include <set>
+
 namespace adjoin::runtime::store {
 namespace {
 
@@ -36,7 +38,7 @@ Bundle::Recipe read_recipe(Reader& reader, std::size_t texts) {
   recipe.flags = static_cast<std::uint32_t>(flags_and_width) & ~has_budget;
   recipe.width = flags_and_width >> 32;
   if ((flags_and_width & has_budget) != 0) recipe.tape_budget = reader.number();
-  if (recipe.text >= texts) throw Damaged("is malformed");
+  if (recipe.text >= texts) malformed();
   for (std::size_t left = reader.count(); left > 0; --left) {
     recipe.arguments.push_back(activity());
     recipe.unmodified.push_back(static_cast<std::uint8_t>(reader.number(1)));
@@ -72,9 +74,12 @@ Bundle Bundle::read(std::string_view sealed) {
   Bundle bundle;
   for (std::size_t left = reader.count(); left > 0; --left)
     bundle.texts.emplace_back(reader.text());
+  std::set<std::string> names;
   for (std::size_t left = reader.count(); left > 0; --left) {
     Item item{std::string(reader.text()), std::string(reader.text())};
     if (reader.number(1) != 0) item.recipe = read_recipe(reader, bundle.texts.size());
+    // A host asks for an item by its name, as a C string.
+    if (item.name.find('\0') != std::string::npos || !names.insert(item.name).second) malformed();
     bundle.items.push_back(std::move(item));
   }
   for (std::size_t left = reader.count(); left > 0; --left) {

@@ -17,9 +17,9 @@ struct Envelope {
 };
 static_assert(sizeof(Envelope) == 40);
 
-[[noreturn]] void malformed() { throw Damaged("is malformed"); }
-
 }  // namespace
+
+void malformed() { throw Damaged("is malformed"); }
 
 void Writer::number(std::uint64_t value) {
   for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
@@ -39,6 +39,7 @@ std::uint64_t Reader::number(std::uint64_t most) {
   std::uint64_t value = 0;
   for (int shift = 0; shift < 64; shift += 7) {
     const auto byte = static_cast<std::uint8_t>(take(1).front());
+    if (shift == 63 && byte > 1) break;
     value |= std::uint64_t{byte & 0x7FU} << shift;
     if (byte < 0x80 && value <= most) return value;
     if (byte < 0x80) break;

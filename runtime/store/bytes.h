@@ -17,6 +17,8 @@ class Damaged : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+[[noreturn]] void malformed();
+
 class Writer {
  public:
   void number(std::uint64_t value);

@@ -2,10 +2,13 @@
 // that is added and forgotten here stops the build.
 #include "runtime/store/compiled.h"
 
+#include <algorithm>
 #include <bit>
+#include <limits>
 #include <tuple>
 #include <type_traits>
 
+#include "ir/verify/limits.h"
 #include "runtime/store/bytes.h"
 
 namespace adjoin::runtime::store {
@@ -80,6 +83,18 @@ struct Encoder {
   Writer writer;
 };
 
+// No number that is stored is negative.
+template <Number T>
+constexpr std::uint64_t greatest = std::numeric_limits<T>::max();
+template <>
+constexpr std::uint64_t greatest<ir::TypeKind> = static_cast<std::uint64_t>(ir::TypeKind::tape);
+#define ADJOIN_ONE_MORE(...) +1  // NOLINT(bugprone-macro-parentheses)
+template <>
+constexpr std::uint64_t greatest<ir::Opcode> = -1 ADJOIN_OPCODES(ADJOIN_ONE_MORE);
+#undef ADJOIN_ONE_MORE
+template <>
+constexpr std::uint64_t greatest<adjoin_status> = ADJOIN_BAD_FILE;
+
 struct Decoder {
   template <class T>
   T get() {
@@ -90,15 +105,14 @@ struct Decoder {
 
   template <Number T>
   void fill(T& value) {
-    value = static_cast<T>(reader.number());
+    value = static_cast<T>(reader.number(greatest<T>));
   }
   void fill(std::string& text) { text = reader.text(); }
   void fill(ir::Flags& flags) { flags = std::bit_cast<ir::Flags>(get<std::uint32_t>()); }
 
   template <class T>
   void fill(std::vector<T>& items) {
-    items.resize(reader.count());
-    for (auto&& item : items) item = get<T>();
+    for (std::size_t left = reader.count(); left > 0; --left) items.push_back(get<T>());
   }
 
   template <class T>
@@ -108,6 +122,8 @@ struct Decoder {
   }
 
   void fill(ir::Type& type) {
+    // A frame wraps the program's types in a few more levels.
+    if (++depth > 2 * ir::max_nesting) malformed();
     const auto kind = get<ir::TypeKind>();
     if (kind == ir::TypeKind::tuple) {
       type = ir::Type::tuple(get<std::vector<ir::Type>>());
@@ -117,15 +133,35 @@ struct Decoder {
       type = ir::Type::object(get<std::string>());
     } else if (kind == ir::TypeKind::array) {
       const auto element = get<ir::Type>();
-      const int rank = get<int>();
-      type = ir::Type::array(element, rank, get<int>() - 1);
+      const std::uint64_t rank = reader.number(ir::max_rank);
+      const int unit_axis = static_cast<int>(reader.number(rank)) - 1;
+      type = ir::Type::array(element, static_cast<int>(rank), unit_axis);
     } else {
       type = kind;
     }
+    --depth;
   }
 
   Reader reader;
+  int depth = 0;  // of types
 };
+
+// Whether the tables' references to each other can be followed, and end.
+bool is_coherent(const Compiled& compiled) {
+  const std::vector<ir::Location>& locations = compiled.locations;
+  for (std::size_t k = 1; k < locations.size(); ++k) {
+    if (locations[k].inlined_at >= k) return false;
+  }
+  const auto has_place = [&](const jit::SiteInfo& site) {
+    return site.location < locations.size();
+  };
+  const auto is_allocated = [](const jit::TypeUse& use) {
+    return use.type.is(ir::TypeKind::array) || use.type.is(ir::TypeKind::object);
+  };
+  return std::ranges::all_of(compiled.object.sites, has_place) &&
+         std::ranges::all_of(compiled.object.types, is_allocated) &&
+         !compiled.object.exports.empty();
+}
 
 }  // namespace
 
@@ -139,6 +175,7 @@ Compiled decode(std::string_view bytes) {
   Decoder decoder{Reader(bytes)};
   auto compiled = decoder.get<Compiled>();
   decoder.reader.expect_end();
+  if (!is_coherent(compiled)) malformed();
   return compiled;
 }
 

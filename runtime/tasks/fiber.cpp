@@ -11,6 +11,9 @@
 #if ADJOIN_THREAD_SANITIZER
 #include <sanitizer/tsan_interface.h>
 #endif
+#if ADJOIN_ADDRESS_SANITIZER
+#include <sanitizer/asan_interface.h>
+#endif
 
 namespace adjoin::runtime {
 namespace {
@@ -20,11 +23,23 @@ constexpr std::size_t stack_bytes = std::size_t{32} << 20;
 constexpr std::size_t guard_bytes = std::size_t{64} << 10;
 constexpr std::size_t margin_bytes = std::size_t{256} << 10;
 
-void switch_to(ucontext_t& from, const ucontext_t& to, [[maybe_unused]] void* name) {
-#if ADJOIN_THREAD_SANITIZER
-  __tsan_switch_to_fiber(name, 0);
+// AddressSanitizer must know which stack is in use, and tells where the last one lies.
+void arrive_from([[maybe_unused]] Fiber::Side& last, [[maybe_unused]] void* own_frames) {
+#if ADJOIN_ADDRESS_SANITIZER
+  __sanitizer_finish_switch_fiber(own_frames, &last.bottom, &last.size);
 #endif
-  swapcontext(&from, &to);
+}
+
+void switch_to(Fiber::Side& from, Fiber::Side& to) {
+  void* own_frames = nullptr;
+#if ADJOIN_ADDRESS_SANITIZER
+  __sanitizer_start_switch_fiber(&own_frames, to.bottom, to.size);
+#endif
+#if ADJOIN_THREAD_SANITIZER
+  __tsan_switch_to_fiber(to.name, 0);
+#endif
+  swapcontext(&from.context, &to.context);
+  arrive_from(to, own_frames);
 }
 
 std::byte* map_stack() {
@@ -40,20 +55,24 @@ std::byte* map_stack() {
 
 }  // namespace
 
-Fiber::Fiber() : stack_(map_stack()) {
-  getcontext(&inside_);
-  inside_.uc_stack = {.ss_sp = stack_, .ss_size = stack_bytes};
+Fiber::Fiber() : stack_(map_stack()), inside_{.bottom = stack_, .size = stack_bytes} {
+  getcontext(&inside_.context);
+  inside_.context.uc_stack = {.ss_sp = stack_, .ss_size = stack_bytes};
   const auto self = static_cast<std::uintptr_t>(gc::address_of(this));
-  makecontext(&inside_, reinterpret_cast<void (*)()>(serve), 2, static_cast<unsigned>(self >> 32),
-              static_cast<unsigned>(self));
+  makecontext(&inside_.context, reinterpret_cast<void (*)()>(serve), 2,
+              static_cast<unsigned>(self >> 32), static_cast<unsigned>(self));
 #if ADJOIN_THREAD_SANITIZER
-  inside_name_ = __tsan_create_fiber(0);
+  inside_.name = __tsan_create_fiber(0);
 #endif
 }
 
 Fiber::~Fiber() {
 #if ADJOIN_THREAD_SANITIZER
-  __tsan_destroy_fiber(inside_name_);
+  __tsan_destroy_fiber(inside_.name);
+#endif
+#if ADJOIN_ADDRESS_SANITIZER
+  // The frames of `serve` never return, and the next mapping here must not inherit their guards.
+  __asan_unpoison_memory_region(stack_ + stack_bytes - margin_bytes, margin_bytes);
 #endif
   munmap(stack_, stack_bytes);
 }
@@ -61,6 +80,7 @@ Fiber::~Fiber() {
 void Fiber::serve(unsigned high, unsigned low) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): makecontext passes only ints
   Fiber& self = *reinterpret_cast<Fiber*>((std::uintptr_t{high} << 32) | low);
+  arrive_from(self.outside_, nullptr);
   for (;;) {
     self.body_();
     self.body_ = nullptr;
@@ -71,15 +91,15 @@ void Fiber::serve(unsigned high, unsigned low) {
 bool Fiber::resume() noexcept {
   for (;;) {
 #if ADJOIN_THREAD_SANITIZER
-    outside_name_ = __tsan_get_current_fiber();
+    outside_.name = __tsan_get_current_fiber();
 #endif
-    switch_to(outside_, inside_, inside_name_);
+    switch_to(outside_, inside_);
     if (errand_ == nullptr) return body_ == nullptr;
     (*std::exchange(errand_, nullptr))();
   }
 }
 
-void Fiber::suspend() noexcept { switch_to(inside_, outside_, outside_name_); }
+void Fiber::suspend() noexcept { switch_to(inside_, outside_); }
 
 void Fiber::run_outside(const std::function<void()>& work) noexcept {
   errand_ = &work;

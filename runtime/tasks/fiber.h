@@ -12,6 +12,14 @@ namespace adjoin::runtime {
 
 class Fiber {
  public:
+  // The fiber's own stack, or that of whoever resumed it. Only sanitizers need more than a context.
+  struct Side {
+    ucontext_t context{};
+    void* name = nullptr;
+    const void* bottom = nullptr;
+    std::size_t size = 0;
+  };
+
   // Throws ADJOIN_OUT_OF_MEMORY.
   Fiber();
   Fiber(const Fiber&) = delete;
@@ -35,13 +43,10 @@ class Fiber {
   static void serve(unsigned high, unsigned low);
 
   std::byte* stack_;
-  ucontext_t inside_{};
-  ucontext_t outside_{};
+  Side inside_;
+  Side outside_;
   std::function<void()> body_;
   const std::function<void()>* errand_ = nullptr;
-  // ThreadSanitizer's names for the two sides.
-  void* inside_name_ = nullptr;
-  void* outside_name_ = nullptr;
 };
 
 }  // namespace adjoin::runtime
