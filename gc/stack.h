@@ -38,7 +38,6 @@ class Stack {
 
   // A pointer to a stack is also one to its cursor.
   Cursor& cursor() { return cursor_; }
-  [[nodiscard]] bool was_used() const { return chunk_ != nullptr || spare_ != nullptr; }
 
   // Makes room for a push of `bytes`. Only this invalidates what was popped.
   void grow(std::int64_t bytes);

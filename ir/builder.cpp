@@ -12,6 +12,8 @@ Type view_type(Opcode code, const Type& array, int axis, const Values& operands)
     if (unit >= axis) unit = unit == axis ? no_axis : unit - 1;
   } else if (code == Opcode::slice) {
     if (unit == axis && !operands.back()->is_constant(1)) unit = no_axis;
+  } else if (code == Opcode::shear) {
+    if (unit == rank - 1) unit = no_axis;
   } else if (unit == axis || unit == axis + 1) {
     unit = (2 * axis) + 1 - unit;
   }

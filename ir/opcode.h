@@ -54,6 +54,7 @@ enum class Effect : std::uint8_t {
   X(accumulate, "accumulate", writes)         /* array, indices..., value */                       \
   X(pick, "pick", view)                       /* #axis array, index */                             \
   X(slice, "slice", view)                     /* #axis array, start, count, step */                \
+  X(shear, "shear", none)                     /* #axis array: the last axis steps along it too */  \
   X(transpose, "transpose", none)             /* #axis array: swaps it with the next axis */       \
   X(cast, "cast", view)                       /* reference */                                      \
   X(is_null, "is_null", none)                 /* reference */                                      \

@@ -313,7 +313,8 @@ class Interpreter {
       case var: case read: return first;
       case tuple: case extract: case inject: case tag: case project: return run_aggregate(frame, op);
       case alloc: case new_: return run_allocation(frame, op);
-      case dim: case pick: case slice: case transpose: case cast: case elements: return run_view(frame, op);
+      case dim: case pick: case slice: case shear: case transpose: case cast: case elements:
+        return run_view(frame, op);
       case reshape: case can_reshape: return run_view(frame, op);
       case is_null: return truth(!first.object && !(first.array && first.array->buffer));
       case isa: return truth(first.object && first.object->layout->name == op.symbol);

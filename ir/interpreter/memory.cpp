@@ -280,6 +280,11 @@ Datum run_view(Frame& frame, const Op& op) {
   if (op.is(Opcode::dim)) return {.integer = view.shape[op.number]};
   if (op.is(Opcode::pick)) pick(frame, op, view);
   if (op.is(Opcode::slice)) slice(frame, op, view);
+  if (op.is(Opcode::shear)) {
+    view.shape[op.number] =
+        std::max<std::int64_t>(view.shape[op.number] - view.shape.back() + 1, 0);
+    view.strides.back() += view.strides[op.number];
+  }
   if (op.is(Opcode::transpose)) {
     std::swap(view.shape[op.number], view.shape[op.number + 1]);
     std::swap(view.strides[op.number], view.strides[op.number + 1]);

@@ -46,6 +46,9 @@ std::optional<Size> source_of(const Size& size, Function& fn) {
       return Size{op->operands[0], size.axis >= axis ? size.axis + 1 : size.axis};
     case Opcode::slice:
       return size.axis == axis ? Size{op->operands[2]} : Size{op->operands[0], size.axis};
+    case Opcode::shear:
+      if (size.axis == axis) return std::nullopt;
+      return Size{op->operands[0], size.axis};
     case Opcode::transpose: {
       const bool is_swapped = size.axis == axis || size.axis == axis + 1;
       return Size{op->operands[0], is_swapped ? (2 * axis) + 1 - size.axis : size.axis};
@@ -101,6 +104,8 @@ bool look_through_view(Op& op, Builder& b) {
     op.operands.insert(index, view->operands[1]);
   } else if (view->is(Opcode::transpose)) {
     std::iter_swap(index, index + 1);
+  } else if (view->is(Opcode::shear)) {
+    *index = b.binary(Opcode::add, *index, op.operands[array->type.rank()], Flag::exact);
   } else if (view->is(Opcode::slice)) {
     // Both the slice and the access are in bounds, so nothing wraps.
     Value* steps = b.binary(Opcode::mul, *index, view->operands[3], Flag::exact);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "ir/analysis/vector_safety.h"
 #include "ir/passes/group_memory.h"
 #include "ir/rewrite.h"
 
@@ -33,6 +34,7 @@ class Planner {
         forms_(fn),
         uses_(find_uses(fn, Doomed::ignored)),
         independence_(effects, fn, forms_),
+        safety_(effects, fn, forms_, independence_),
         analysis_(effects, fn, independence_, uses_, slot_uses),
         costs_(effects.in(fn).nesting, forms_, uses_) {}
 
@@ -65,7 +67,7 @@ class Planner {
 
   void choose(const Op& loop, int size) {
     const bool is_innermost = is_innermost_for(loop);
-    if (is_innermost && is_independent(loop)) plans_.independent.insert(&loop);
+    if (is_innermost && safety_.is_independent(loop)) plans_.independent.insert(&loop);
     const double plain = costs_.of_iteration(loop, Arrangement::plain, nullptr);
     costs_.settle(loop, plain);
     std::optional<Lockstep> lockstep = analysis_.of(loop);
@@ -80,7 +82,7 @@ class Planner {
       best = {.arrangement = arrangement, .copies = copies};
       least = cost;
     };
-    if (options_.may_jam && keeps_inner_loops_independent(loop, *lockstep)) {
+    if (options_.may_jam && safety_.survives_jamming(loop, *lockstep, plans_.independent)) {
       if (options_.may_tile && size <= most_tiled && can_tile(loop, *lockstep)) {
         consider(Arrangement::jammed, outer_copies,
                  options_.trusts_costs ? plain * tiled_share : 0);
@@ -121,75 +123,6 @@ class Planner {
     return gains;
   }
 
-  // Jamming `a[i + j] += x` would make each j wait for the one before. So would `a[i, j] += x` with
-  // `a[i + 1, j + 1] += y`, and LLVM has been told that they do not.
-  [[nodiscard]] bool keeps_inner_loops_independent(const Op& loop, const Lockstep& lockstep) const {
-    bool keeps = true;
-    std::vector<const Op*> sums;
-    walk_live(loop.body(), [&](const Op& op) {
-      const Op* inner = nesting_.loop(op);
-      if (!op.is(Opcode::accumulate) || !plans_.independent.contains(inner) || inner == &loop ||
-          lockstep.spread(op.operands.front()) == Spread::own) {
-        return;
-      }
-      keeps &= std::ranges::none_of(op.indices(), [&](Value* index) {
-        return !lockstep.is_uniform(index) && nesting_.defines(*inner, *index);
-      });
-      for (const Op* earlier : sums) {
-        keeps &= nesting_.loop(*earlier) != inner || can_jam_sums(loop, *earlier, op, lockstep);
-      }
-      sums.push_back(&op);
-    });
-    return keeps;
-  }
-
-  // Whether all the copies of two sums are as independent as one copy of each.
-  [[nodiscard]] bool can_jam_sums(const Op& loop, const Op& a, const Op& b,
-                                  const Lockstep& lockstep) const {
-    const Op& inner = *nesting_.loop(a);
-    if (!effects_.in(fn_).may_share(a, b, inner)) return true;
-    if (lockstep.are_uniform(a.indices()) && lockstep.are_uniform(b.indices())) return true;
-    // The inner loop is independent, so they name one array.
-    for (std::size_t axis = 0; axis < a.indices().size(); ++axis) {
-      // An index that any loop in a tile could move would not keep them apart.
-      if (differ_on(a, b, axis) && is_fixed_in(nesting_, loop, forms_.form(a.indices()[axis]))) {
-        return true;
-      }
-    }
-    const auto unit = static_cast<std::size_t>(a.operands.front()->type.unit_axis());
-    return is_contiguous(inner, a) && is_contiguous(inner, b) &&
-           forms_.form(a.indices()[unit]) == forms_.form(b.indices()[unit]);
-  }
-
-  [[nodiscard]] bool differ_on(const Op& a, const Op& b, std::size_t axis) const {
-    const Linear gap = forms_.form(a.indices()[axis]) - forms_.form(b.indices()[axis]);
-    return gap.is_constant() && gap.constant != 0;
-  }
-
-  // Whether each iteration touches the number next to the last one's.
-  [[nodiscard]] bool is_contiguous(const Op& loop, const Op& access) const {
-    const Type& array = access.operands.front()->type;
-    if (array.unit_axis() == no_axis || !array.element().is_scalar()) return false;
-    for (std::size_t axis = 0; axis < access.indices().size(); ++axis) {
-      const Linear index = forms_.form(access.indices()[axis]);
-      const Wide step = index.coefficient(loop.index());
-      const Linear rest = index.with(loop.index(), Linear());
-      const bool is_unit = std::cmp_equal(axis, array.unit_axis());
-      if (step * step != (is_unit ? 1 : 0) || !is_fixed_in(nesting_, loop, rest)) return false;
-    }
-    return true;
-  }
-
-  // In an independent loop LLVM looks for no dependence, not even within one iteration, when it
-  // brings strided accesses together. So none of those may follow a write of its element.
-  [[nodiscard]] bool may_swap_wrongly(const Op& loop, const Op& first, const Op& later) const {
-    if (!stores(first) || !effects_.in(fn_).may_share(first, later, loop)) return false;
-    for (std::size_t axis = 0; axis < first.indices().size(); ++axis) {
-      if (differ_on(first, later, axis)) return false;
-    }
-    return !is_contiguous(loop, first) || !is_contiguous(loop, later);
-  }
-
   // Whether the jammed loops inside are simple, and all of them have memory to share.
   [[nodiscard]] bool can_tile(const Op& loop, const Lockstep& outer) const {
     int tiles = 0;
@@ -210,29 +143,6 @@ class Planner {
     return are_fit && tiles > 0;
   }
 
-  [[nodiscard]] bool is_independent(const Op& loop) const {
-    std::vector<const Op*> accesses;
-    bool is_plain = true;
-    walk(loop.body(), [&](const Op& op) {
-      is_plain &=
-          (op.effect() <= Effect::writes || op.is(Opcode::if_)) && !op.has(Flag::shared) &&
-          std::ranges::all_of(op.results, [](const Value* v) { return v->type.is_scalar(); });
-      if (!is_access(op)) return;
-      is_plain &= moved_value(op)->type.is_scalar();
-      accesses.push_back(&op);
-    });
-    if (!is_plain || !independence_.are_apart(loop, accesses, Independence::Sums::conflict)) {
-      return false;
-    }
-    for (std::size_t k = 0; k < accesses.size(); ++k) {
-      const auto swaps = [&](const Op* first) {
-        return may_swap_wrongly(loop, *first, *accesses[k]);
-      };
-      if (std::ranges::any_of(std::span(accesses).first(k), swaps)) return false;
-    }
-    return true;
-  }
-
   Function& fn_;
   const Effects& effects_;
   const Nesting& nesting_;
@@ -241,6 +151,7 @@ class Planner {
   const LinearForms forms_;
   const ValueMap<std::vector<Use>> uses_;
   const Independence independence_;
+  const VectorSafety safety_;
   const LockstepAnalysis analysis_;
   LoopCosts costs_;
   std::unordered_map<const Op*, std::vector<Row>> packed_;

@@ -27,7 +27,8 @@ inline Syntax syntax_of(Opcode code) {
   using enum Opcode;
   if (is_atomic(code) || is_lock(code) || code == hold) return {Hash::leaf, Head::none, Operands::cell};
   switch (code) {
-    case extract: case inject: case project: case dim: case pick: case slice: case transpose:
+    case extract: case inject: case project: case dim: case pick: case slice: case shear:
+    case transpose:
     case can_reshape: case push: case pop: case reserve: case take:
       return {Hash::number};
     case load: case store: case accumulate: return {Hash::leaf, Head::none, Operands::indexed};

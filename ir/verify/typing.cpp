@@ -145,6 +145,9 @@ class Typing {
 
   [[nodiscard]] int axis(const Type& array) const {
     const int first = static_cast<int>(position(op_.number, array.rank(), "axis", array));
+    if (op_.is(shear) && first + 1 == array.rank()) {
+      refuse("moves the last axis along another, so it cannot name the last of " + array.text());
+    }
     if (op_.is(transpose) && first + 1 == array.rank()) {
       refuse("swaps an axis with the next, so it cannot name the last of " + array.text());
     }
@@ -232,7 +235,7 @@ Types Typing::infer() {
     case alloc: return {infer_dense()};
     case dim: static_cast<void>(axis(operand(arrays))); return {i64};
     case load: case store: case accumulate: return infer_access();
-    case pick: case slice: case transpose: return {infer_view()};
+    case pick: case slice: case shear: case transpose: return {infer_view()};
     case reshape: return {infer_reshape()};
     case can_reshape: infer_can_reshape(); return {boolean};
     case cast: return {infer_cast()};
@@ -323,7 +326,7 @@ Types Typing::infer_access() {
 Type Typing::infer_view() {
   const Type& array = operand(arrays);
   const int along = axis(array);
-  if (!op_.is(transpose)) operand(TypeKind::i64);
+  if (op_.is(pick) || op_.is(slice)) operand(TypeKind::i64);
   if (op_.is(slice)) {
     operand(TypeKind::i64);
     operand(TypeKind::i64);
@@ -583,12 +586,6 @@ void Typing::check_slot() {
   operand(TypeKind::tape);
 }
 
-Flags flags_of(std::initializer_list<Flag> list) {
-  Flags flags;
-  for (const Flag flag : list) flags.add(flag);
-  return flags;
-}
-
 }  // namespace
 
 bool states_types(Opcode code) {
@@ -607,53 +604,6 @@ Types stated_types(const Op& op) {
 Types infer_results(const Module& module, const Op& op, std::span<const Type> stated) {
   return Typing(module, op, stated).run();
 }
-
-// clang-format off
-Flags allowed_flags(const Op& op) {
-  const bool on_floats = !op.operands.empty() && op.operands.front()->type.is_float();
-  switch (op.code) {
-    case add: case sub: case mul: case neg:
-      return on_floats ? Flag::reassoc : flags_of({Flag::checked, Flag::exact});
-    case div: case rem: return on_floats ? Flags() : flags_of({Flag::checked, Flag::unsigned_});
-    case floordiv: case floormod: return Flag::checked;
-    case shr: case lt: case le: case gt: case ge: return on_floats ? Flags() : Flag::unsigned_;
-    case convert: return Flag::unsigned_;
-    case alloc: return flags_of({Flag::ordered, Flag::zeroed, Flag::scoped, Flag::unchecked, Flag::derived});
-    case new_: return flags_of({Flag::unchecked, Flag::derived});
-    case reserve: return flags_of({Flag::zeroed, Flag::derived});
-    case private_shadow: return Flag::derived;
-    case ne: return on_floats ? Flag::derived : Flags();
-    case autodiff: return flags_of({Flag::forward, Flag::reverse});
-    case accumulate: return flags_of({Flag::wrap, Flag::unchecked, Flag::reassoc, Flag::shared});
-    case load: case store: case pick: return flags_of({Flag::wrap, Flag::unchecked});
-    case project: case slice: case cast: case get: case set: case elements: case watch:
-    case reshape:
-      return Flag::unchecked;
-    case for_: return op.has(Flag::parallel) ? Flag::parallel : flags_of({Flag::down, Flag::cold, Flag::checkpointed});
-    case while_: return Flag::checkpointed;
-    case atomic_load: return flags_of({Flag::wrap, Flag::unchecked, Flag::relaxed, Flag::acquire, Flag::cold});
-    case atomic_store: return flags_of({Flag::wrap, Flag::unchecked, Flag::relaxed, Flag::release});
-    case atomic_exchange: case atomic_cas: case atomic_add: case atomic_sub: case atomic_max: case atomic_min:
-      return flags_of({Flag::wrap, Flag::unchecked, Flag::relaxed, Flag::acquire, Flag::release});
-    case lock: case trylock: case unlock:
-      return op.has(Flag::host) ? Flag::host : flags_of({Flag::wrap, Flag::unchecked});
-    case spawn: case wait: return flags_of({Flag::augmented, Flag::reverse});
-    case parallel: return flags_of({Flag::augmented, Flag::reverse, Flag::ordered, Flag::shared});
-    case if_: return Flag::linear;
-    case cut: return Flag::reverse;
-    case safepoint: return Flag::shared;
-    case call:
-      if (op.has(Flag::checkpointed)) return flags_of({Flag::checkpointed, Flag::automatic, Flag::host, Flag::reverse});
-      return flags_of({Flag::passive, Flag::inactive, Flag::linear});
-    case foreign: return flags_of({Flag::reads, Flag::checkpointed});
-    case host: return flags_of({Flag::reads, Flag::watched, Flag::caught});
-    case dynamic:
-      return flags_of({Flag::caught, Flag::forward, Flag::augmented, Flag::reverse, Flag::watched,
-                       Flag::shared});
-    default: return {};
-  }
-}
-// clang-format on
 
 std::string_view written_name(const Op& op) {
   if (op.is(try_catch) || op.is(try_finally)) return "try";

@@ -89,6 +89,13 @@ void lower_view(Emitter& emitter, const ir::Op& op) {
   if (op.is(transpose)) {
     std::swap(parts[size], parts[size + 1]);
     std::swap(parts[stride], parts[stride + 1]);
+  } else if (op.is(shear)) {
+    const int last = type.rank() - 1;
+    Value* left = builder.CreateSub(parts[size], parts[part::size(last)]);
+    parts[size] = builder.CreateBinaryIntrinsic(
+        llvm::Intrinsic::smax, builder.CreateAdd(left, builder.getInt64(1)), builder.getInt64(0));
+    Value*& across = parts[part::stride(type, last)];
+    across = builder.CreateAdd(across, parts[stride]);
   } else {
     // Not `inbounds`: a view of no elements may start anywhere.
     Value* offset = builder.CreateMul(emitter.scalar(op.operands[1]), parts[stride]);

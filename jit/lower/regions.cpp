@@ -84,7 +84,8 @@ void RegionLowering::lower(const ir::Op& op) {
       emitter_.define(op.result(), {builder_.CreateIsNull(parts[parts.size() > 1 ? part::data : 0])});
       break;
     }
-    case pick: case slice: case transpose: case elements: lower_view(emitter_, op); break;
+    case pick: case slice: case shear: case transpose: case elements:
+      lower_view(emitter_, op); break;
     case reshape: case can_reshape: lower_reshape(emitter_, op); break;
     case load: case store: case accumulate: case get: case set: lower_access(emitter_, op); break;
     case alloc: case new_: lower_allocation(emitter_, op); break;

@@ -89,7 +89,8 @@ Reach try_bundle(std::string_view input) {
 }
 
 Inputs bundle_seeds() {
-  Bundle released = Bundle::read(testing::read_file(ADJOIN_TESTS_DIR "/runtime/version1.bundle"));
+  Bundle released =
+      Bundle::read(testing::read_file(ADJOIN_TESTS_DIR "/released/0.1/thunks.bundle"));
   for (auto& [key, piece] : released.code) piece.bytes = "code";
   const Bundle small{.texts = {"func @f(%x:f64)->f64{return %x}", "func @g(%x:f32[:],%n:i8){}"},
                      .items = {{"data", "the host's"},

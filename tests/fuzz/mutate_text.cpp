@@ -47,7 +47,7 @@ constexpr std::string_view statements[] = {
     "$r = read $v", "write $v, $x", "$r = alloc $i : $T[::1]", "$r = alloc.zeroed $i, $i : f64[:, ::1]",
     "$r = alloc : $T[]", "$r = dim #0 $a", "$r = load $a[$i]", "$r = load $a[$i, $i]",
     "store $a[$i], $x", "store $a[$i, $i], $f", "accumulate $a[$i], $f", "$r = pick #0 $a, $i",
-    "$r = slice #0 $a, $i, $i, $i", "$r = transpose #0 $a", "$r = cast $a : f64[:]",
+    "$r = slice #0 $a, $i, $i, $i", "$r = transpose #0 $a", "$r = shear #0 $a", "$r = cast $a : f64[:]",
     "$r = reshape $a, $i, $i : f64[:, ::1]", "$r = reshape $a, $i : f64[::1]", "$r = reshape $a : f64[]",
     "$r = can_reshape #1 $a, $i", "$r = cast $o : any", "$r = is_null $x", "$r = elements $o",
     "check #300 \"{f}\" $b, $f", "check #1 \"\" $b", "$r = site #1 \"\"", "$r = dot $a, $a",

@@ -33,6 +33,7 @@ enum class Dialect : std::uint8_t {
   objects,  // and objects, unions, handlers, dynamic calls, aliasing and basic blocks
   nests,    // kernels on long axes, with a loop whose iterations can run in lockstep
   whole,    // `arrays` or `objects`, with the library, tasks, atomics, locks and custom rules
+  windows,  // `whole`, with views whose rows overlap
 };
 
 Program generate(std::uint64_t seed, Dialect dialect);

@@ -40,6 +40,11 @@ TEST_CASE("a campaign over the whole IR agrees with dual numbers") {
   MESSAGE(tally.text());
 }
 
+TEST_CASE("every mode agrees with dual numbers on views whose rows overlap") {
+  check_programs(Dialect::windows, 60, mixed_trials);
+  check_programs(Dialect::windows, 15, native_trials);
+}
+
 TEST_CASE("machine code agrees with dual numbers on the library, tasks and rules") {
   check_programs(Dialect::whole, 15, native_trials);
 }

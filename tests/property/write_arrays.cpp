@@ -248,13 +248,30 @@ void Writer::reduce() {
   if (random_.percent(40)) values_.push_back({emit("tanh " + total.text), {type}});
 }
 
+// The windows of a new vector, or a matrix whose columns are shifted.
+void Writer::windows() {
+  const Type matrix = Type::array(plan_.real, 2, no_axis);
+  std::string wide;
+  if (random_.percent(70)) {
+    const std::string vector = allocate({Type::array(plan_.real, 1, 0), {"%both"}});
+    const std::string column = emit("reshape " + vector + ", %both, 1 : " + matrix.text());
+    wide = emit("slice #1 " + column + ", 0, %m, 0");
+  } else {
+    wide = allocate({Type::array(plan_.real, 2, 1), {"%both", "%m"}});
+  }
+  const std::string sheared = emit("shear #0 " + wide);
+  values_.push_back({emit("slice #0 " + sheared + ", 1, %n, 1"), {matrix, {"%n", "%m"}}});
+}
+
 void Writer::scratch() {
+  if (plan_.has_windows && random_.percent(70)) return windows();
   const Kind kind = array_kind();
   const std::string made = allocate(kind);
   values_.push_back({made, kind});
 }
 
 void Writer::view() {
+  if (plan_.has_windows && random_.percent(50)) return windows();
   Term array = some_array(false);
   Texts& shape = array.kind.shape;
   int unit = array.kind.type.unit_axis();

@@ -278,11 +278,12 @@ Program generate(std::uint64_t seed, Dialect dialect) {
   Plan plan(seed, dialect);
   plan.has_nest = has_nest;
   Random& random = plan.random;
-  if (dialect == Dialect::whole) {
+  plan.has_windows = dialect == Dialect::windows;
+  if (dialect == Dialect::whole || plan.has_windows) {
     plan.dialect = dialect = random.percent(35) ? Dialect::objects : Dialect::arrays;
     plan.is_whole = true;
     plan.has_tasks = random.percent(60);
-    plan.repeats_elements = random.percent(30);
+    plan.repeats_elements = random.percent(30) || plan.has_windows;
   }
   if (random.percent(12)) plan.real = TypeKind::f32;
   plan.mixes_floats = random.percent(12);

@@ -59,7 +59,8 @@ struct Plan {
   bool has_nest = false;
   bool is_whole = false;
   bool has_tasks = false;
-  bool is_in_task = false;       // what is being written may run beside other code
+  bool is_in_task = false;  // what is being written may run beside other code
+  bool has_windows = false;
   bool repeats_elements = true;  // some views have a stride of 0
   bool mixes_floats = false;
   bool takes_risks = false;  // with indices, checks and null references
@@ -156,6 +157,7 @@ class Writer {
   void reduce();
   void scratch();
   void view();
+  void windows();
   void time_steps();
   void reuse_scratch();
   void iterate();
