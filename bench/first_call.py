@@ -44,7 +44,7 @@ def main(who: str, name: str) -> None:
         "import_ms": 1e3 * import_seconds,
         "ms": 1e3 * seconds,
         "answer": [float(value), *np.concatenate([np.ravel(each) for each in gradients]).tolist()],
-        "stats": library.cache_stats()._asdict() if who == "adjoin" else {},
+        "stats": vars(library.cache_stats()) if who == "adjoin" else {},
     }
     print(json.dumps(figures))
 

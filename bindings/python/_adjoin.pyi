@@ -70,7 +70,7 @@ class Dispatcher:
     must raise.
     """
 
-    general: Callable[..., Any]  # A subclass sets it to the function that serves every call.
+    _general: Callable[..., Any]  # A subclass sets it to the function that serves every call.
 
     def __init__(self) -> None: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...

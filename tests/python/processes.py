@@ -12,7 +12,7 @@ import numpy as np
 import adjoin
 
 def report(**values):
-    print(json.dumps(values | adjoin.cache_stats()._asdict()))
+    print(json.dumps(values | vars(adjoin.cache_stats())))
 """
 
 

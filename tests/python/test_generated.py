@@ -1,6 +1,11 @@
-"""Seeded random programs, which mix every kind of control with values of changing types."""
+"""Seeded random programs, which mix every kind of control with values of changing types.
+
+ADJOIN_TEST_PROGRAMS says how many to try. One that fails is shrunk.
+"""
 
 import importlib.util
+import inspect
+import itertools
 import os
 import random
 from types import SimpleNamespace
@@ -8,6 +13,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from oracle import assert_close, differences
+from processes import Project
 
 import adjoin
 
@@ -131,19 +137,106 @@ def effects(x, items, state):
     return x, [float(item) for item in items], float(state.w), float(state.table["p"])
 
 
+def text_of(lines):
+    return TEMPLATE.format(body="\n".join(f"        {line}" for line in lines or ["pass"]))
+
+
+def load(lines, path):
+    path.write_text(text_of(lines))
+    spec = importlib.util.spec_from_file_location(path.stem, path)
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    return module.program
+
+
+def compare(program, strict):
+    value = float(program(*(left := arguments())))
+    want = differences(program, *arguments())
+
+    def check(got, given):
+        assert_close((float(got), effects(*given)), (value, effects(*left)))
+
+    got, gradient = adjoin.value_and_grad(program, (0, 1, 2), strict=strict)(
+        *(given := arguments())
+    )
+    check(got, given)
+    assert_close(gradient, want, 1e-5, "gradient")
+    got, pullback = adjoin.vjp(program, *(given := arguments()), strict=strict)
+    check(got, given)
+    assert_close(pullback(1.0), want, 1e-5, "pullback")
+    got, tangent = adjoin.jvp(
+        program, given := arguments(), (np.ones(3), None, None), strict=strict
+    )
+    check(got, given)
+    assert_close(float(tangent), want[0].sum(), 1e-5, "tangent")
+
+
+def smaller_than(lines):
+    """Without one statement or clause, or with a statement's body in its place."""
+    depths = [len(line) - len(line.lstrip()) for line in lines]
+    for i, depth in enumerate(depths):
+        end = next((j for j in range(i + 1, len(lines)) if depths[j] <= depth), len(lines))
+        last = end
+        while last < len(lines) and (
+            depths[last] > depth or lines[last][depth:].startswith(("else", "except", "finally"))
+        ):
+            last += 1
+        yield lines[:i] + lines[last:]
+        if end > i + 1:
+            yield lines[:i] + [line[4:] for line in lines[i + 1 : end]] + lines[last:]
+        elif lines[i].strip() != "pass":
+            yield lines[:i] + [" " * depth + "pass"] + lines[end:]
+
+
+def shrunk(lines, fails):
+    def still_fails(candidate):
+        try:
+            compile(text_of(candidate), "candidate", "exec")
+        except SyntaxError:
+            return False
+        return fails(candidate)
+
+    while (smaller := next(filter(still_fails, smaller_than(lines)), None)) is not None:
+        lines = smaller
+    return lines
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_random_program_agrees_with_python_and_finite_differences(seed, tmp_path):
-    body = "\n".join(f"        {line}" for line in Generator(seed).block(2, False))
-    (path := tmp_path / "generated.py").write_text(TEMPLATE.format(body=body))
-    spec = importlib.util.spec_from_file_location("generated", path)
-    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
-    print(body)
+    numbers = itertools.count()
 
-    value = float(module.program(*(left := arguments())))
-    want = differences(module.program, *arguments())
-    got, gradient = adjoin.value_and_grad(module.program, (0, 1, 2))(*(given := arguments()))
-    assert_close((float(got), effects(*given)), (value, effects(*left)))
-    assert_close(gradient, want, 1e-5)
+    def fault_in(lines):
+        try:
+            compare(load(lines, tmp_path / f"generated{next(numbers)}.py"), strict=seed % 3 == 2)
+        except Exception as error:
+            return error
+        return None
 
-    _, tangent = adjoin.jvp(module.program, arguments(), (np.ones(3), None, None))
-    assert_close(float(tangent), want[0].sum(), 1e-5)
+    lines = Generator(seed).block(2, False)
+    if fault := fault_in(lines):
+        smallest = shrunk(lines, lambda each: type(fault_in(each)) is type(fault))
+        raise AssertionError("\n".join(["the smallest body that fails:", *smallest])) from fault
+
+
+def test_shrinking_leaves_only_what_a_fault_needs():
+    lines = next(
+        each
+        for seed in itertools.count()
+        if len(each := Generator(seed).block(2, False)) > 20 and "x, y = y, x" in text_of(each)
+    )
+    assert shrunk(lines, lambda each: "x, y = y, x" in text_of(each)) == ["x, y = y, x"]
+
+
+@pytest.mark.parametrize("seed", SEEDS[::5])
+def test_a_random_program_gives_the_same_from_the_cache(seed, tmp_path):
+    project = Project(tmp_path)
+    project.write("generated", text_of(Generator(seed).block(2, False)))
+    script = f"""
+from types import SimpleNamespace
+from generated import program
+{inspect.getsource(arguments)}
+value, (dx, items, state) = adjoin.value_and_grad(program, (0, 1, 2))(*arguments())
+report(answer=[float(each) for each in (value, *dx, *items, state.w, state.table["p"])])
+"""
+    cold, warm = project.run(script), project.run(script)
+    assert cold["compiled"] > 0 == warm["compiled"]
+    assert warm["answer"] == cold["answer"]

@@ -570,3 +570,31 @@ def test_an_array_that_is_written_cannot_be_read_through_an_opaque_object(hold):
         with pytest.raises(adjoin.UnsupportedError, match="holds an array that the function wr"):
             derivative(3.0, scratch, hold(scratch))
     assert adjoin.grad(f)(3.0, scratch, hold(np.full(2, 5.0))) == 5.0
+
+
+def test_a_write_through_a_reference_that_was_kept_is_refused():
+    def refill(buffer):
+        while True:
+            buffer += 1.0
+            yield
+
+    def of_argument(x, buffer, filler):
+        y = x * buffer[0]
+        next(filler)
+        return y * buffer[0]
+
+    def of_copy(x):
+        buffer = np.ones(1)
+        holder = collections.deque([buffer])
+        scribble(holder)
+        return x * buffer[0]
+
+    def scribble(holder):
+        with contextlib.nullcontext():
+            holder[0].fill(3.0)
+
+    buffer = np.ones(1)
+    with pytest.raises(adjoin.UnsupportedError, match="array that it got earlier"):
+        adjoin.grad(of_argument)(2.0, buffer, refill(buffer))
+    with pytest.raises(adjoin.UnsupportedError, match="array that it got earlier"):
+        adjoin.grad(of_copy)(2.0)

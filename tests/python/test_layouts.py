@@ -111,3 +111,18 @@ def test_a_copy_never_hides_that_memory_is_shared():
 def test_a_subclass_is_refused_with_what_to_pass():
     with pytest.raises(TypeError, match=r"a MaskedArray.*np\.asarray"):
         adjoin.grad(lambda x: x.sum())(np.ma.array(rand(2)))
+
+
+def test_a_tensor_that_can_only_be_copied_is_read_but_not_written():
+    class Remote:
+        def __dlpack__(self, *, copy=None, **options):
+            if copy is False:
+                raise BufferError("it must be copied")
+            return np.array([3.0]).__dlpack__(**options)
+
+    def clear(x):
+        x[0] = 0.0
+
+    assert adjoin.grad(lambda x: x[0] ** 2)(Remote()) == [6.0]
+    with pytest.raises(ValueError, match="read-only"):
+        adjoin.jit(clear)(Remote())

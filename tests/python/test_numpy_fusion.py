@@ -109,8 +109,10 @@ def test_a_random_program_has_numpys_value_effects_and_slope(seed, tmp_path):
         assert np.sum(np.vstack(gradients) * direction) == pytest.approx(slope, 1e-5, 1e-6), text
 
 
-@pytest.mark.parametrize("make", ["window", "broadcast", "diagonal"])
-def test_a_copy_that_stands_for_a_view_is_not_read_after_its_original_is_written(make):
+@pytest.mark.parametrize(
+    "make", ["window", "broadcast", "diagonal", "strided", "returned", "large"]
+)
+def test_a_view_shows_later_writes_to_its_original(make):
     def window(u):
         view = np.lib.stride_tricks.sliding_window_view(u[0], 2)
         for _ in range(2):
@@ -127,8 +129,29 @@ def test_a_copy_that_stands_for_a_view_is_not_read_after_its_original_is_written
         u[1, 1] = 0.0
         return view.sum()
 
-    with pytest.raises(adjoin.UnsupportedError, match="through the view `view`"):
-        adjoin.grad(locals()[make])(rand(3, 3))
+    def strided(u):
+        view = u[::-1, 1:].diagonal(-1)
+        np.einsum("ii->i", u)[:] *= u[0, 1]
+        return view.prod()
+
+    def views_of(u):
+        return [
+            np.lib.stride_tricks.sliding_window_view(u, (2, 2)),
+            np.broadcast_to(u, (2, 2, 3, 3)),
+        ]
+
+    def returned(u):
+        views = views_of(u)
+        u[1] = np.sin(u[0])
+        return (views[0] ** 2).sum() * views[1][1, 0, 1, 2]
+
+    def large(u):
+        long = np.sin(np.arange(40) * u[0, 0])
+        view = np.lib.stride_tricks.sliding_window_view(long, 9)
+        long[5] = u[1, 1]
+        return (view @ u.ravel()).prod() + (view.T @ view)[2, 3] + view.reshape(-1)[13]
+
+    assert_differentiates(locals()[make], rand(3, 3))
 
 
 def test_a_window_that_is_made_again_after_each_write_follows_it():

@@ -681,3 +681,21 @@ def test_an_active_argument_is_reached_through_its_own_methods_and_closures():
         return spring.laws[0](2.0) + spring.laws[1](3.0) + spring.k
 
     assert adjoin.autodiff(adjoin.Reverse, f, adjoin.Active(Spring(1.0)))[0].k == 12.0
+
+
+def test_a_class_that_is_given_other_bases_has_their_methods():
+    class Twice:
+        def of(self, x):
+            return 2 * x
+
+    class Thrice:
+        def of(self, x):
+            return 3 * x
+
+    class Model(Twice):
+        pass
+
+    slope = adjoin.grad(lambda x, model: model.of(x))
+    assert slope(1.0, Model()) == 2
+    Model.__bases__ = (Thrice,)
+    assert slope(1.0, Model()) == 3

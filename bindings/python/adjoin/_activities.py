@@ -49,22 +49,20 @@ class BatchDuplicated(Activity):
 
 @dataclass(frozen=True, repr=False)
 class Mode:
-    name: str
-    reverse: bool
-    split: bool
-    with_primal: bool
+    _name: str
+    _reverse: bool = False
+    _split: bool = False
+    _with_primal: bool = False
 
     def __repr__(self) -> str:
-        return f"adjoin.{self.name}"
+        return f"adjoin.{self._name}"
 
 
-Forward: Final = Mode("Forward", reverse=False, split=False, with_primal=False)
-ForwardWithPrimal: Final = Mode("ForwardWithPrimal", reverse=False, split=False, with_primal=True)
-Reverse: Final = Mode("Reverse", reverse=True, split=False, with_primal=False)
-ReverseWithPrimal: Final = Mode("ReverseWithPrimal", reverse=True, split=False, with_primal=True)
-ReverseSplitNoPrimal: Final = Mode(
-    "ReverseSplitNoPrimal", reverse=True, split=True, with_primal=False
-)
+Forward: Final = Mode("Forward")
+ForwardWithPrimal: Final = Mode("ForwardWithPrimal", _with_primal=True)
+Reverse: Final = Mode("Reverse", _reverse=True)
+ReverseWithPrimal: Final = Mode("ReverseWithPrimal", _reverse=True, _with_primal=True)
+ReverseSplitNoPrimal: Final = Mode("ReverseSplitNoPrimal", _reverse=True, _split=True)
 ReverseSplitWithPrimal: Final = Mode(
-    "ReverseSplitWithPrimal", reverse=True, split=True, with_primal=True
+    "ReverseSplitWithPrimal", _reverse=True, _split=True, _with_primal=True
 )

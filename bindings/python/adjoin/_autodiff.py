@@ -219,6 +219,7 @@ def _check_single(function: Any, result: type[Activity]) -> None:
 def autodiff(
     mode: Mode,
     function: Callable[..., Any],
+    /,
     *arguments: Any,
     strict: bool = False,
     tape_budget: float | None = None,
@@ -231,27 +232,27 @@ def autodiff(
     each derivative is a tuple with an entry for each lane.
     """
     check_callable(function)
-    if not isinstance(mode, Mode) or mode.split:
+    if not isinstance(mode, Mode) or mode._split:
         raise ActivityError(
             "autodiff's mode is Reverse, Forward, ReverseWithPrimal or ForwardWithPrimal, "
             f"not {mode!r}. The split modes are for autodiff_thunk."
         )
-    result: type[Activity] = Active if mode.reverse else Duplicated
+    result: type[Activity] = Active if mode._reverse else Duplicated
     if arguments and _is_activity(arguments[0]):
         result, arguments = arguments[0], arguments[1:]
-    if mode.reverse and result not in (Const, Active):
+    if mode._reverse and result not in (Const, Active):
         raise ActivityError(
             f"wrong activity for the result of {title(function)}: a returned shadow is seeded "
             "between the two passes; use autodiff_thunk or vjp, or make it Active or Const"
         )
     flags, ending = (
         flags_for(function, strict, tape_budget),
-        Ending(scalar=mode.reverse and result is Active),
+        Ending(scalar=mode._reverse and result is Active),
     )
     derivative: Any
     if lanes := _lanes(function, arguments):
-        wide = _Batch(function, lanes, mode.reverse, ending)
-        if mode.reverse:
+        wide = _Batch(function, lanes, mode._reverse, ending)
+        if mode._reverse:
             value = wide.sweep_both_ways(flags, seeded=result is Active)
             derivative = wide.derivatives(wide.shadows)
         else:
@@ -259,17 +260,17 @@ def autodiff(
             is_active = result is not Const
             value, tangents, _ = wide.batch.forward(flags, wide.wanted, wide.shadows, is_active)
             derivative = tuple(tangents) if is_active else None
-        return (derivative, value) if mode.with_primal else derivative
+        return (derivative, value) if mode._with_primal else derivative
     _check_single(function, result)
-    given = _Arguments(function, arguments, mode.reverse)
+    given = _Arguments(function, arguments, mode._reverse)
     call = given.call(ending)
-    if mode.reverse:
+    if mode._reverse:
         value = _sweep_both_ways(call, flags, given, seeded=result is Active)
         derivative = given.derivatives(given.shadows)
     else:
         _check_result(call, function, result, reverse=False)
         value, derivative, _ = call.forward(flags, given.wanted, given.shadows, result is not Const)
-    return (derivative, value) if mode.with_primal else derivative
+    return (derivative, value) if mode._with_primal else derivative
 
 
 def _sweep_both_ways(call: Call, flags: int, given: _Arguments, seeded: bool) -> Any:
@@ -294,6 +295,7 @@ def autodiff_thunk(
     mode: Mode,
     function: Callable[..., Any],
     result: type[Activity],
+    /,
     *activities: type[Activity],
     strict: bool = False,
     tape_budget: float | None = None,
@@ -305,7 +307,7 @@ def autodiff_thunk(
     returns what `autodiff` does, and spends the tape unless it is given `retain=True`.
     """
     check_callable(function)
-    if not isinstance(mode, Mode) or not mode.split:
+    if not isinstance(mode, Mode) or not mode._split:
         raise ActivityError(
             f"autodiff_thunk's mode is ReverseSplitWithPrimal or ReverseSplitNoPrimal, not {mode!r}"
         )
@@ -343,7 +345,7 @@ def autodiff_thunk(
             recording.result = None
         if issubclass(result, Duplicated | BatchDuplicated):
             shadow = tuple(each.shadow for each in made) if lanes else made[0].shadow
-        return Tape(signature, given, made), value if mode.with_primal else None, shadow
+        return Tape(signature, given, made), value if mode._with_primal else None, shadow
 
     def reverse(*arguments: Any, retain: bool = False) -> tuple[Any, ...]:
         if len(arguments) != len(activities) + takes_seed + 1 or type(arguments[-1]) is not Tape:

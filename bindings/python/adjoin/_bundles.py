@@ -34,7 +34,7 @@ _TRANSFORMS: Final[dict[str, Function]] = {
 
 
 def precompile(
-    examples: Mapping[str, tuple[Function, Sequence[Any]]], path: Path | None = None
+    examples: Mapping[str, tuple[Function, Sequence[Any]]], /, path: Path | None = None
 ) -> bytes:
     """Makes a bundle, and writes it to `path` if one is given.
 
@@ -79,7 +79,7 @@ def _recipe(function: Any) -> dict[str, Any]:
     """The transforms, from the innermost, and where the function under them can be imported."""
     transforms: list[tuple[str, dict[str, Any]]] = []
     while (home := home_of(function)) is None and isinstance(function, Transformed):
-        transform, function, options = function.origin
+        transform, function, options = function._origin
         transforms.insert(0, (transform, options))
     return {"home": home, "transforms": transforms}
 
@@ -89,6 +89,8 @@ class Bundle(Mapping[str, Function]):
 
     Until it is closed, every call in the process can use its code, whether or not it is by name.
     """
+
+    __module__ = "adjoin"
 
     def __init__(self, title: str, handle: _adjoin.Bundle) -> None:
         self._title, self._handle = title, handle
@@ -116,7 +118,7 @@ class Bundle(Mapping[str, Function]):
             ) from error
         return self.bind(name, found)
 
-    def bind(self, name: str, function: Function) -> Function:
+    def bind(self, name: str, function: Function, /) -> Function:
         """For what cannot be imported: transforms `function` as the example for `name` was."""
         for transform, options in self._recipes[name]["transforms"]:
             if transform not in _TRANSFORMS:
@@ -142,7 +144,7 @@ class Bundle(Mapping[str, Function]):
         return f"<adjoin.Bundle {self._title}: {', '.join(self)}>"
 
 
-def load_bundle(source: Path | bytes | bytearray | memoryview) -> Bundle:
+def load_bundle(source: Path | bytes | bytearray | memoryview, /) -> Bundle:
     """Opens what `precompile` made, from a path or bytes. It is code: load only what you trust."""
     if isinstance(source, bytes | bytearray | memoryview):
         title, data = "<bytes>", bytes(source)

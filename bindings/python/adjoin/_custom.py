@@ -100,7 +100,7 @@ def _require_function(given: object, what: str) -> None:
         raise TypeError(f"{what} must be a function, but is {given!r}")
 
 
-def stop_gradient(value: R) -> R:
+def stop_gradient(value: R, /) -> R:
     """A copy of `value` that has no derivative: a number, an array, or a structure of them."""
     return cast(R, _copy(value, ()))
 

@@ -16,8 +16,6 @@ class UnsupportedError(AdjoinError):
 class ActivityError(AdjoinError, TypeError):
     """An argument or a result cannot be differentiated in the way that was asked."""
 
-    __module__ = "adjoin"
-
 
 class TapeError(AdjoinError, MemoryError):
     """The tape would pass its budget, or the machine's memory."""
@@ -25,5 +23,3 @@ class TapeError(AdjoinError, MemoryError):
 
 class ShadowError(AdjoinError, ValueError):
     """A shadow, a tangent or a cotangent does not match its primal."""
-
-    __module__ = "adjoin"

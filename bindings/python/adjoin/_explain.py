@@ -29,6 +29,7 @@ class Explanation(str):
 
 def explain(
     function: Callable[..., Any],
+    /,
     *args: Any,
     argnums: int | Sequence[int] = 0,
     has_aux: bool = False,
@@ -44,7 +45,7 @@ def explain(
     check_callable(function)
     options = {"argnums": argnums, "has_aux": has_aux, "strict": strict, "tape_budget": tape_budget}
     if isinstance(function, Transformed):
-        transform, function, own = function.origin
+        transform, function, own = function._origin
         if transform not in ("jit", "grad", "value_and_grad"):
             raise TypeError(
                 f"explain takes a function, or its grad or jit, but not its {transform}"

@@ -224,6 +224,7 @@ def _matrix(
 
 def jacobian(
     function: Function,
+    /,
     argnums: Argnums = 0,
     *,
     has_aux: bool = False,
@@ -243,6 +244,7 @@ def jacobian(
 
 def hessian(
     function: Function,
+    /,
     argnums: Argnums = 0,
     *,
     has_aux: bool = False,
@@ -261,6 +263,7 @@ def hessian(
 @journalled
 def hvp(
     function: Function,
+    /,
     args: Sequence[Any],
     tangents: Sequence[Any],
     *,

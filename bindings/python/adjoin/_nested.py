@@ -32,6 +32,7 @@ def _gradient(
     with_value: bool,
     f: Frame,
     function: Value,
+    /,
     argnums: Value | None = None,
     *,
     has_aux: Value | None = None,
@@ -52,7 +53,7 @@ intrinsic(_transforms.value_and_grad)(functools.partial(_gradient, True))
 
 @intrinsic(_transforms.jit)
 def _jit(
-    f: Frame, function: Value, *, strict: Value | None = None, tape_budget: Value | None = None
+    f: Frame, function: Value, /, *, strict: Value | None = None, tape_budget: Value | None = None
 ) -> Value:
     return function
 
@@ -67,6 +68,7 @@ def _members(f: Frame, value: Value) -> Sequence[Value]:
 def _jvp(
     f: Frame,
     function: Value,
+    /,
     args: Value,
     tangents: Value,
     *,
@@ -81,6 +83,7 @@ def _jvp(
 def _hvp(
     f: Frame,
     function: Value,
+    /,
     args: Value,
     tangents: Value,
     *,

@@ -80,9 +80,22 @@ def view_of(value: Any) -> NDArray[Any] | None:
     if isinstance(value, np.ndarray):  # Other subclasses give the operators meanings of their own.
         return value.view(np.ndarray) if type(value) is np.memmap else None
     try:
-        return np.from_dlpack(value) if hasattr(type(value), "__dlpack__") else None
+        return _from_dlpack(value) if hasattr(type(value), "__dlpack__") else None
     except (BufferError, RuntimeError, TypeError, ValueError):
         return None
+
+
+def _from_dlpack(tensor: Any) -> NDArray[Any] | None:
+    if hasattr(tensor, "is_neg") and tensor.is_neg():  # PyTorch's lazy negation is not in memory.
+        return None
+    try:
+        return np.from_dlpack(tensor, copy=False)
+    except TypeError:  # The older protocol, which never copies.
+        return np.from_dlpack(tensor)
+    except (BufferError, ValueError):
+        copy = np.from_dlpack(tensor)
+        copy.flags.writeable = False  # A write would be lost.
+        return copy
 
 
 def is_native(array: NDArray[Any]) -> bool:

@@ -19,25 +19,24 @@ Function = Callable[..., Any]
 class Transformed(_adjoin.Dispatcher):
     """`transform(function, **options)`, which `general` computes for any arguments."""
 
-    __module__ = "adjoin"
     # In slots, so that a decorator's `functools.wraps` does not copy them.
-    __slots__ = ("__dict__", "__weakref__", "_general_calls", "general", "origin")
+    __slots__ = ("__dict__", "__weakref__", "_general", "_general_calls", "_origin")
 
     def __init__(
         self, transform: str, general: Function, function: Function, options: dict[str, Any]
     ) -> None:
         super().__init__()
         functools.update_wrapper(self, function, updated=())
-        self.general, self.origin = general, (transform, function, options)
+        self._general, self._origin = general, (transform, function, options)
         self._general_calls = 0
 
     def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         journal = Journal()
-        value = journal.run(self.general, *args, **kwargs)
+        value = journal.run(self._general, *args, **kwargs)
         # Making a shortcut costs several calls, so it is tried ever less often, and not at first.
         count = self._general_calls = self._general_calls + 1
         is_due = 1 < count <= 8 or count % 64 == 0
-        transform, _, options = self.origin
+        transform, _, options = self._origin
         if is_due and not kwargs and transform in ("jit", "grad", "value_and_grad"):
             argnums = options.get("argnums")
             if isinstance(argnums, tuple):
@@ -49,7 +48,7 @@ class Transformed(_adjoin.Dispatcher):
         return value
 
     def _fail(self, error: BaseException, args: tuple[Any, ...], leaves: list[Any]) -> NoReturn:
-        transform, function, options = self.origin
+        transform, function, options = self._origin
         ending = Ending(transform != "jit", options.get("has_aux", False))
         if isinstance(error, _adjoin.Failure):
             raise Call(function, args, {}, ending).explain(error, leaves) from None
@@ -63,11 +62,12 @@ class Transformed(_adjoin.Dispatcher):
     def __reduce__(self) -> str | tuple[Any, ...]:
         """As a decorator it has taken its function's name, by which it is then found."""
         home = home_of(self)
-        return home[1] if home else (_transform_again, self.origin)
+        return home[1] if home else (_transform_again, self._origin)
 
     def __repr__(self) -> str:
-        return f"<adjoin.{self.origin[0]} of {self.origin[1]!r}>"
+        return f"<adjoin.{self._origin[0]} of {self._origin[1]!r}>"
 
 
 def _transform_again(transform: str, function: Function, options: dict[str, Any]) -> Any:
+    """Stored pickles hold this name and its module's, so neither may change."""
     return getattr(importlib.import_module("adjoin"), transform)(function, **options)

@@ -31,7 +31,7 @@ def made_by(transform: str, made: R, function: Callable[..., Any], **options: An
 
 
 def jit(
-    function: Callable[P, R], *, strict: bool = False, tape_budget: float | None = None
+    function: Callable[P, R], /, *, strict: bool = False, tape_budget: float | None = None
 ) -> Callable[P, R]:
     """Compiles `function` to native code, with no derivative.
 
@@ -53,6 +53,7 @@ def jit(
 
 def value_and_grad(
     function: Callable[..., Any],
+    /,
     argnums: int | Sequence[int] = 0,
     *,
     has_aux: bool = False,
@@ -154,6 +155,7 @@ def _has_derivative(call: Call, index: int) -> bool:
 
 def grad(
     function: Callable[..., Any],
+    /,
     argnums: int | Sequence[int] = 0,
     *,
     has_aux: bool = False,
@@ -165,7 +167,7 @@ def grad(
         Transformed,
         value_and_grad(function, argnums, has_aux=has_aux, strict=strict, tape_budget=tape_budget),
     )
-    both = made.general
+    both = made._general
 
     @functools.wraps(function, updated=())
     def differentiated(*args: Any, **kwargs: Any) -> Any:
@@ -174,7 +176,7 @@ def grad(
 
     kind = dataclasses.replace(getattr(both, GRADIENT)[0], with_value=False)
     setattr(differentiated, GRADIENT, (kind, (function,)))
-    return made_by("grad", differentiated, function, **made.origin[2])
+    return made_by("grad", differentiated, function, **made._origin[2])
 
 
 class Pullback:
@@ -241,6 +243,7 @@ def linearise(
 
 def vjp(
     function: Callable[..., Any],
+    /,
     *args: Any,
     has_aux: bool = False,
     strict: bool = False,
@@ -259,6 +262,7 @@ def vjp(
 @journalled
 def jvp(
     function: Callable[..., Any],
+    /,
     args: Sequence[Any],
     tangents: Sequence[Any],
     *,
@@ -320,7 +324,7 @@ def _seeded(
     return shadows if seeder.is_consistent() else None
 
 
-def make_zero(value: R) -> R:
+def make_zero(value: R, /) -> R:
     """A copy of `value` in which every float is zero. It keeps classes, sharing and cycles."""
     return cast(R, Zeros(keep=True).of_all([value])[0])
 

@@ -22,8 +22,17 @@ __all__ = ["function"]
 Function = Callable[..., Any]
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 def function(
-    f: Function, *, result_like: Any = None, strict: bool = False, tape_budget: float | None = None
+    f: Function,
+    /,
+    *,
+    result_like: Any = None,
+    strict: bool = False,
+    tape_budget: float | None = None,
 ) -> Function:
     """Makes a function of JAX's arrays from one of NumPy's, with Adjoin's pullback as its VJP.
 

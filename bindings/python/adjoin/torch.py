@@ -18,8 +18,12 @@ __all__ = ["function"]
 _FLOATS = (torch.float32, torch.float64)
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 def function(
-    f: Callable[..., Any], *, strict: bool = False, tape_budget: float | None = None
+    f: Callable[..., Any], /, *, strict: bool = False, tape_budget: float | None = None
 ) -> Callable[..., Any]:
     """Makes a function of tensors from one of arrays, with Adjoin's pullback as its `backward`.
 

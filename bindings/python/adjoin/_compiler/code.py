@@ -65,10 +65,6 @@ class Code:
         self.arrays: dict[str, Any] = {}
         self.extents: dict[str, frozenset[Hashable]] = {}
         self.nest: Any = None
-        # The root that each copy which stands for a view was made from, and the copies whose root
-        # the current statement writes.
-        self.originals: dict[str, str] = {}
-        self.outdated: set[str] = set()
 
     def fresh(self, sigil: str = "%") -> str:
         return f"{sigil}{next(self._serials)}"

@@ -125,8 +125,6 @@ def as_element(f: Frame, value: Value, element: Scalar) -> Value:
 def require_writable(f: Frame, array: Value) -> None:
     if not array_type(array).writable:
         f.fail(ValueError, "assignment destination is read-only")
-    root = extents.root_of(f, array)
-    f.code.outdated.update(copy for copy, of in f.code.originals.items() if of == root)
 
 
 def require_same_kind(f: Frame, element: Scalar, array: Value) -> None:

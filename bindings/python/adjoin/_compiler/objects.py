@@ -23,7 +23,7 @@ from adjoin._compiler.control import NO_VALUE, cases, unless_unbound
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.intrinsics import METHODS, known_method
 from adjoin._compiler.kinds import BuiltinMethod, Caught, Custom, Sparse
-from adjoin._compiler.places import Attribute, ClassAttribute, Global, Role
+from adjoin._compiler.places import Attribute, ClassAttribute, Global, HasAncestors, Role
 from adjoin._compiler.records import get_field, record_of, set_field
 from adjoin._compiler.types import (
     NONE,
@@ -79,6 +79,8 @@ def is_instance(value: Value) -> bool:
 
 def class_entry(f: Frame, classes: Sequence[type], name: str) -> Value:
     """Unbound if none of the classes has it."""
+    if classes and _is_users(classes[0]) and classes[0].__base__ is not object:
+        f.program.pin(HasAncestors(classes[0].__mro__))
     for i, cls in enumerate(classes):
         if (own := ClassAttribute(name, (cls,))) in f.program.options.assigned:
             if (nearer := class_entry(f, classes[:i], name)).type is not UNBOUND:

@@ -160,6 +160,17 @@ class Role:
 
 
 @frozen
+class HasAncestors:
+    """Whether a class still has them, since its `__bases__` can be assigned."""
+
+    name: ClassVar[str] = "__mro__"
+    classes: tuple[type, ...]
+
+    def read(self, scan: Scan) -> Any:
+        return self.classes[0].__mro__ == self.classes
+
+
+@frozen
 class IsSubclass:
     """A question that an abstract base class may answer by its own rules."""
 

@@ -121,7 +121,7 @@ def _is_numbas(value: Any) -> bool:
 def plain_function(value: Any) -> Any:
     """Looks through `jit` and `numba.njit`. A decorator's wrapper may have copied an attribute."""
     if isinstance(value, _adjoin.Dispatcher):
-        return plain_function(value.general)
+        return plain_function(value._general)
     if _is_librarys(value) and hasattr(value, PRIMAL_OF_JIT):
         return plain_function(getattr(value, PRIMAL_OF_JIT))
     return value.py_func if _is_numbas(value) else value

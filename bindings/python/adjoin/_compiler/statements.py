@@ -4,7 +4,7 @@ import ast
 import importlib
 from collections.abc import Sequence
 
-from adjoin._compiler import exceptions, extents, handlers, locks, loops, names
+from adjoin._compiler import exceptions, handlers, locks, loops, names
 from adjoin._compiler.assignments import assign, update
 from adjoin._compiler.control import NOTHING, branch, cases
 from adjoin._compiler.expressions import condition, evaluate, evaluate_all
@@ -19,19 +19,6 @@ def run(f: Frame, body: Sequence[ast.stmt]) -> None:
     for node in body:
         with f.visiting(node):
             _statement(f, node)
-            if f.code.outdated and f.root is not None:
-                _refuse_outdated_copies(f, node)
-
-
-def _refuse_outdated_copies(f: Frame, node: ast.stmt) -> None:
-    outdated, f.code.outdated = f.code.outdated, set()
-    for name in sorted(liveness_of(f.scope).after[node] & f.variables.keys()):
-        if extents.root_of(f, f.variables[name]) in outdated:
-            f.refuse(
-                f"this write, which NumPy would show through the view `{name}`",
-                "Adjoin copies a broadcast, a sliding window or einsum's diagonal. Make the view "
-                "again after each write, or take `.copy()` of it to keep the old values.",
-            )
 
 
 def run_to_return(f: Frame, body: Sequence[ast.stmt]) -> Value | None:

@@ -100,6 +100,73 @@ def with_new_axes(f: Frame, array: Value, places: Sequence[int]) -> Value:
     return view
 
 
+def repeated(f: Frame, array: Value, shape: Shape) -> Value:
+    """The array's shape is known to broadcast to `shape`. A loop reads the array itself instead."""
+    old = array_type(array)
+    padded = with_new_axes(f, array, range(len(shape) - old.rank))
+    own = extents.shape(f, padded)
+    moved = [k for k, n in enumerate(own) if extents.key_of(f, n) != extents.key_of(f, shape[k])]
+    if not moved:
+        return padded
+    unit = array_type(padded).unit
+    type_ = Array.of(old.element, len(shape), None if unit in moved else unit, old.writable)
+
+    def write(name: str) -> None:
+        text = str(padded)
+        for axis in moved:
+            step = f.op(f"convert {f.op(f'ne {own[axis]}, 1')} : i64")
+            text = f.op(f"slice.unchecked #{axis} {text}, 0, {shape[axis]}, {step}")
+        f.line(f"{name} = cast {text} : {type_.ir}")
+
+    def source() -> fusion.Source:
+        return fusion.broadcast_source(f, array, shape).moved(lambda index: index)
+
+    view = as_view(f, Value(type_, f.code.owe(write)), array, shape)
+    f.code.arrays[view.text].formula = fusion.Formula(source, None)
+    return view
+
+
+def _sheared(f: Frame, array: Value, axis: int, extent: Value) -> Value:
+    """A step along the last axis also goes along `axis`, which is left with that extent."""
+    old, shape, at = array_type(array), extents.shape(f, array), f.at
+    shape[axis], unit = extent, None if old.unit == old.rank - 1 else old.unit
+    name = f.code.owe(lambda name: f.line(f"{name} = shear #{axis} {array}{at}"))
+
+    def moved(index: fusion.Index) -> fusion.Index:
+        along = f.emit(INT, f"add.exact {index[axis]}, {index[-1]}")
+        return [*index[:axis], along, *index[axis + 1 :]]
+
+    view = as_view(
+        f, Value(Array.of(old.element, old.rank, unit, old.writable), name), array, shape
+    )
+    source = fusion.Formula(lambda: fusion.source_of(f, array, repeatedly=True).moved(moved), None)
+    f.code.arrays[name].formula = source
+    return view
+
+
+def windows(f: Frame, array: Value, axis: int, width: Value) -> Value:
+    """With a new last axis, along each window of that width."""
+    shape = extents.shape(f, array)
+    message = "a window of length {} is larger than an axis of length {}"
+    f.check(f.op(f"le {width}, {shape[axis]}"), ValueError, message, width, shape[axis])
+    count = f.emit(INT, f"add {f.op(f'sub {shape[axis]}, {width}')}, 1")
+    wide = repeated(f, with_new_axes(f, array, [len(shape)]), [*shape, width])
+    return _sheared(f, wide, axis, count)
+
+
+def diagonals(f: Frame, array: Value, places: Sequence[int]) -> Value:
+    """Axis `k` goes to `places[k]`, and axes that meet give their diagonal."""
+    places = list(places)
+    while twin := next((k for k, place in enumerate(places) if place in places[:k]), None):
+        first, shape = places.index(places[twin]), extents.shape(f, array)
+        message = "axes with one subscript have sizes {} and {}"
+        extents.require_equal(f, shape[first], shape[twin], ValueError, message)
+        order = [*range(twin), *range(twin + 1, len(places)), twin]
+        array = pick(f, _sheared(f, permuted(f, array, order), first, ONE), first, "0")
+        places = [places[k] for k in order if k != first]
+    return permuted(f, array, [places.index(place) for place in sorted(places)])
+
+
 def _resolve(f: Frame, sizes: Shape, total: Value) -> Shape:
     """Replaces the one negative size, if there is one, with what the others leave."""
     if len(sizes) == 1 and sizes[0].known == -1:

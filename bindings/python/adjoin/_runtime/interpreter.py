@@ -4,13 +4,12 @@ The callee gets copies, since it may keep what it is given and compiled code fre
 pleases. What it does to an array is copied back.
 """
 
-import gc
 import struct
 import sys
 import threading
+import weakref
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from types import FunctionType, ModuleType
 from typing import Any, Final, NamedTuple
 
 import numpy as np
@@ -26,12 +25,12 @@ from adjoin._objects import DTYPES, contents, is_library, is_tuple_class, sparse
 from adjoin._runtime import memory
 from adjoin._runtime.failures import code_at
 from adjoin._runtime.journal import Answers
+from adjoin._runtime.lending import Lent, arrays_in
 from adjoin._runtime.mirror import Mirror
 from adjoin._runtime.rerun import SavedState, have_same_bits, still_holds
 
 _LONGEST_TUPLE: Final = 32
 _MOST_OUTCOMES: Final = 12  # of one site
-_NOT_DATA: Final = (type, ModuleType, FunctionType, float, int, str)
 _NOTHING_SHARED: Final = SavedState(())
 
 
@@ -40,6 +39,7 @@ class _Answer(NamedTuple):
     value: Any  # the result, with arrays in C order, or else the exception
     written: tuple[NDArray[Any], ...]
     acted_on: tuple[object, ...] | None  # None if it had no effect; empty if there is no telling
+    given: tuple[weakref.ref[NDArray[Any]], ...]  # the copies of arrays
 
 
 class Interpreter:
@@ -65,6 +65,7 @@ class Interpreter:
         self._differentiated = {id(each) for each in differentiated if _may_hide_floats(each)}
         self._written = written
         self._searched: dict[int, object] = {}  # what is known to reach none of those
+        self._lent = Lent(mirror.arrays)
         self._asked: Counter[Hashable] = Counter()
         self._lock = threading.RLock()  # The tasks of a prange take turns.
         self._namespaces = {f.__code__.co_filename: f.__globals__ for f in mirror.scan.functions}
@@ -110,9 +111,17 @@ class Interpreter:
         if self._asked[kind] == len(answers):
             if site.inner and self._is_first and not self._program.is_parallel:
                 self._abandon_answers(site)
+            held = [(each, each.copy()) for each in self._lent.held_by(question.foreign)]
             answers.append(question.ask(site, self._namespaces))
+            if not all(have_same_bits(*pair) for pair in held):
+                raise UnsupportedError(
+                    f"cannot compile {site.what}, which writes an array that it got earlier\n"
+                    "Compiled code would not follow that. Pass the array in this call, or have the "
+                    "call return it."
+                )
         answer = answers[self._asked[kind]]
         self._asked[kind] += 1
+        self._lent.add(answer.given)
 
         if isinstance(answer.value, Iterator) and (
             is_detached or question.may_change(self._writes)
@@ -172,19 +181,8 @@ class Interpreter:
                 )
 
     def _reaches_written(self, start: object) -> bool:
-        pending = [start]
-        while pending:
-            each = pending.pop()
-            if id(each) in self._searched or isinstance(each, _NOT_DATA):
-                continue
-            self._searched[id(each)] = each
-            if not isinstance(each, np.ndarray):
-                pending += gc.get_referents(each)
-            elif each.dtype == object:
-                pending += each.flat
-            elif any(np.may_share_memory(each, other) for other in self._written):
-                return True
-        return False
+        arrays = arrays_in(start, self._searched)
+        return any(np.may_share_memory(each, other) for each in arrays for other in self._written)
 
     def _encode(self, type_: Type, value: Any, words: list[int]) -> None:
         if isinstance(type_, Array):
@@ -301,7 +299,8 @@ class _Question(Mirror):
         if outcome in site.outcomes:  # A long loop keeps many answers, which can share one.
             outcome = site.outcomes[site.outcomes.index(outcome)]
         acted_on = None if site.is_repeatable else tuple(self.foreign)
-        return _Answer(outcome, value, tuple(written.values()), acted_on)
+        given = tuple(weakref.ref(copy) for copy, _ in self._copies.values())
+        return _Answer(outcome, value, tuple(written.values()), acted_on, given)
 
 
 def _view(element: Scalar, descriptor: bytes) -> NDArray[Any]:

@@ -31,7 +31,7 @@ def checked_budget(tape_budget: float | None) -> int | None:
 def flags_for(function: object, strict: bool, tape_budget: float | None) -> int:
     """Without a budget of its own, a transform of a transform takes the inner one's."""
     while tape_budget is None and isinstance(function, _adjoin.Dispatcher):
-        _, function, options = cast(Any, function).origin
+        _, function, options = cast(Any, function)._origin
         tape_budget = options["tape_budget"]
     return STRICT * bool(strict) | (checked_budget(tape_budget) or 0) * _BUDGET_UNIT
 

@@ -38,7 +38,7 @@ _DATACLASSES: Final[tuple[Any, ...]] = (
     kinds.Sparse,
     *(places.Cell, places.Default, places.ClassAttribute, places.Assigned),
     *(places.Attribute, places.IsSubclass, places.Imported, places.Iteration, places.Tickets),
-    *(places.Role, places.IsParallel, module.Site, module.Outcome),
+    *(places.Role, places.HasAncestors, places.IsParallel, module.Site, module.Outcome),
 )
 # The runtime cannot turn these structs into Python objects, so it needs only their classes.
 _OPAQUE_KINDS: Final = frozenset(

@@ -8,7 +8,7 @@ import numpy as np
 from adjoin._compiler.numpy_calls import at_compile_time, implements
 from adjoin._compiler.numpy_prelude.primitives import (
     aligned,
-    as_view_of,
+    diagonals,
     permuted,
     picked,
     require_equal,
@@ -130,16 +130,15 @@ def _contracted_in_turn(operands: Any, inputs: Any, output: Any) -> Any:
 
 @implements(np.einsum, out=True)
 def einsum(subscripts: Any, /, *operands: Any, optimize: Any = False) -> Any:
-    """Operands are contracted from the left. A diagonal is a read-only copy."""
+    """Operands are contracted from the left."""
     operands = mapped(np.asarray, operands)
     inputs, output = parse(subscripts, mapped(np.ndim, operands))
     if len(operands) > 1:
         return _contracted_in_turn(operands, inputs, output)
     a, labels = operands[0], shared(inputs[0], inputs[0])
-    if len(output) == a.ndim:
-        return _arranged(a, labels, output) if output else a[()]
-    result = _summed(_spread(a, inputs[0], labels), labels, output)
-    return as_view_of(result, a) if len(output) == len(labels) else result
+    if len(output) == len(labels):
+        return diagonals(a, places_of(inputs[0], output)) if output else a[()]
+    return _summed(_spread(a, inputs[0], labels), labels, output)
 
 
 @at_compile_time

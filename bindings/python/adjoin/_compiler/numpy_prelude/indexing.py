@@ -9,11 +9,10 @@ from adjoin._compiler.numpy_prelude.indexers import unravelled
 from adjoin._compiler.numpy_prelude.primitives import (
     axes_but,
     counting,
-    innermost_axis,
+    diagonals,
     kind_of,
     permuted,
     read_only,
-    size_of,
     with_new_axes,
 )
 from adjoin._compiler.numpy_prelude.sequences import along, flat_unless, mapped, replaced
@@ -97,16 +96,13 @@ def _as_matrices(a: Any, axis1: Any, axis2: Any) -> Any:
 
 @implements(np.diagonal, methods="diagonal")
 def diagonal(a: Any, offset: Any = 0, axis1: Axis = 0, axis2: Axis = 1) -> Any:
-    """A view if the matrix is contiguous, and otherwise a copy."""
     if axis1 > axis2:
         axis1, axis2, offset = axis2, axis1, -offset
     a = _as_matrices(a, axis1, axis2)
-    if a.ndim == 2 and innermost_axis(a) == 0:
-        a, offset = a.mT, -offset
     (rows, columns), row, column = a.shape[-2:], max(-offset, 0), max(offset, 0)
     count = max(min(rows - row, columns - column), 0)
-    flat = a.reshape((*a.shape[:-2], size_of(a.shape[-2:])))
-    return read_only(flat[..., min(row, rows) * columns + column :: columns + 1][..., :count])
+    square = a[..., row : row + count, column : column + count]
+    return read_only(diagonals(square, (*axes_but(a.ndim - 1, ()), a.ndim - 2)))
 
 
 @implements(np.trace, methods="trace", out=True)

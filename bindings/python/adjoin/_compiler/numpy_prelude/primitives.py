@@ -231,15 +231,42 @@ def _read_only(f: Frame, a: Value) -> Value:
     return replace(a, type=Array.of(old.element, old.rank, old.unit, writable=False))
 
 
-def as_view_of(copy: Any, original: Any) -> Any:
-    """For a new array where NumPy gives a view. It may not be read after `original` is written."""
-    return read_only(copy)
+def repeated(a: Any, shape: Any) -> Any:
+    return np.broadcast_to(a, shape)
 
 
-@intrinsic(as_view_of)
-def _as_view_of(f: Frame, copy: Value, original: Value) -> Value:
-    f.code.originals[extents.root_of(f, copy)] = extents.root_of(f, original)
-    return _read_only(f, copy)
+@intrinsic(repeated)
+def _repeated(f: Frame, a: Value, shape: Value) -> Value:
+    return _read_only(f, views.repeated(f, a, _broadcast_sizes(f, a, shape)))
+
+
+def _broadcast_sizes(f: Frame, a: Value, shape: Value) -> list[Value]:
+    sizes = _sizes(f, shape)
+    if array_type(a).rank > len(sizes):
+        f.fail(ValueError, "cannot broadcast an array to a shape with fewer dimensions")
+    extents.require_broadcast(f, extents.shape(f, a), sizes)
+    return sizes
+
+
+def windows(a: Any, widths: Any, axes: Any) -> Any:
+    return np.lib.stride_tricks.sliding_window_view(a, widths, axes)
+
+
+@intrinsic(windows)
+def _windows(f: Frame, a: Value, widths: Value, axes: Value) -> Value:
+    for axis, width in zip(known_value(f, axes), _sizes(f, widths), strict=True):
+        a = views.windows(f, a, axis, width)
+    return _read_only(f, a)
+
+
+def diagonals(a: Any, places: Any) -> Any:
+    """Axis `k` goes to `places[k]`, and axes that meet give their diagonal."""
+    return np.einsum(a, places, sorted(set(places)))
+
+
+@intrinsic(diagonals)
+def _diagonals(f: Frame, a: Value, places: Value) -> Value:
+    return views.diagonals(f, a, known_value(f, places))
 
 
 # New arrays, which are formulas until they are needed.
@@ -271,10 +298,7 @@ def stretched(a: Any, shape: Any) -> Any:
 
 @intrinsic(stretched)
 def _stretched(f: Frame, a: Value, shape: Value) -> Value:
-    sizes, type_ = _sizes(f, shape), array_type(a)
-    if type_.rank > len(sizes):
-        f.fail(ValueError, "cannot broadcast an array to a shape with fewer dimensions")
-    extents.require_broadcast(f, extents.shape(f, a), sizes)
+    sizes, type_ = _broadcast_sizes(f, a, shape), array_type(a)
     source = fusion.broadcast_source(f, a, sizes).moved(lambda index: index)
     return fusion.from_formula(f, extents.dense(type_.element, len(sizes)), sizes, source)
 
@@ -294,29 +318,6 @@ def _aligned(f: Frame, a: Value, places: Value, rank: Value) -> Value:
         message = "axes with one subscript have sizes {} and {}"
         extents.require_equal(f, shape[place], own[axis], ValueError, message)
     source = fusion.source_of(f, a).moved(lambda index: [index[place] for place in targets])
-    return fusion.from_formula(f, extents.dense(array_type(a).element, len(shape)), shape, source)
-
-
-def windows(a: Any, widths: Any, axes: Any) -> Any:
-    return np.lib.stride_tricks.sliding_window_view(a, widths, axes).copy()
-
-
-@intrinsic(windows)
-def _windows(f: Frame, a: Value, widths: Value, axes: Value) -> Value:
-    shape, slid = extents.shape(f, a), known_value(f, axes)
-    for axis, width in zip(slid, f.parts(widths), strict=True):
-        message = "a window of length {} is larger than an axis of length {}"
-        f.check(f.op(f"le {width}, {shape[axis]}"), ValueError, message, width, shape[axis])
-        shape[axis] = f.emit(INT, f"add {f.op(f'sub {shape[axis]}, {width}')}, 1")
-    rank, shape = len(shape), [*shape, *f.parts(widths)]
-
-    def index_for(index: fusion.Index) -> fusion.Index:
-        moved = list(index[:rank])
-        for axis, within in zip(slid, index[rank:], strict=True):
-            moved[axis] = f.emit(INT, f"add.exact {moved[axis]}, {within}")
-        return moved
-
-    source = fusion.source_of(f, a, repeatedly=True).moved(index_for)
     return fusion.from_formula(f, extents.dense(array_type(a).element, len(shape)), shape, source)
 
 

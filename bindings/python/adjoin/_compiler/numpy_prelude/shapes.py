@@ -6,12 +6,11 @@ import numpy as np
 
 from adjoin._compiler.numpy_calls import Axis, NewAxis, at_compile_time, implements
 from adjoin._compiler.numpy_prelude.primitives import (
-    as_view_of,
     axes_but,
     permuted,
+    repeated,
     reshaped,
     size_of,
-    stretched,
     windows,
     with_new_axes,
 )
@@ -194,25 +193,22 @@ def rot90(m: Any, k: Any = 1, axes: Axis = (0, 1)) -> Any:
 
 @implements(np.broadcast_to)
 def broadcast_to(array: Any, shape: Any) -> Any:
-    """A read-only copy."""
-    array = np.asarray(array)
-    return as_view_of(stretched(array, shape), array)
+    return repeated(np.asarray(array), shape)
 
 
 @implements(np.broadcast_arrays)
 def broadcast_arrays(*args: Any) -> Any:
-    """Read-only copies."""
+    """The views are read-only."""
     return mapped(broadcast_to, args, np.broadcast_shapes(*mapped(shape_of, args)))
 
 
 @implements(np.lib.stride_tricks.sliding_window_view)
 def sliding_window_view(x: Any, window_shape: Any, axis: Axis = None) -> Any:
-    """A read-only copy. An axis may be named only once."""
     x, widths = np.asarray(x), np.broadcast_shapes(window_shape)
     axes = axes_but(x.ndim, ()) if axis is None else as_tuple(axis)
     if len(widths) != len(axes):
         raise ValueError("there must be one axis for each length of the window")
-    return as_view_of(windows(x, widths, axes), x)
+    return windows(x, widths, axes)
 
 
 def _cut(a: Any, axis: Any, start: Any, stop: Any) -> Any:
