@@ -7,6 +7,7 @@ module AdjoinSparseArrays
 using LinearAlgebra, SparseArrays
 using LinearAlgebra: AdjOrTrans
 using SparseArrays: getcolptr
+using Base.Broadcast: Broadcasted, instantiate
 using Adjoin.Prelude: Prelude, @op, @overlay, DenseLike, DenseMatrixLike, Inexact, check_product, rescale!
 
 const Sparse{T} = Union{SparseMatrixCSC{T},AdjOrTrans{T,<:SparseMatrixCSC{T}}}
@@ -58,6 +59,32 @@ end
 drop_zero_from_sparse_array(x) = x
 @overlay SparseArrays._isnotzero(x::T) where {T<:Inexact} =
     !iszero(x) || !iszero(@op in_julia(drop_zero_from_sparse_array, x)::T)
+
+# A broadcast or a `map` asks this of its function's value at the entries that are not stored.
+@overlay SparseArrays._iszero(x::Inexact) = !SparseArrays._isnotzero(x)
+
+# That value has no derivative under scaling, though it is computed from a factor that has one.
+const Stored = Union{SparseMatrixCSC,SparseVector}
+const Scaling = Union{Broadcasted{<:Any,Nothing,<:Union{typeof(*),typeof(/)},<:Tuple{Stored,Inexact}},
+                      Broadcasted{<:Any,Nothing,<:Union{typeof(*),typeof(\)},<:Tuple{Inexact,Stored}}}
+
+@overlay function Base.materialize(scaling::Scaling)
+    a, b = scaling.args
+    A = a isa Stored ? a : b
+    f(x) = a isa Stored ? scaling.f(x, b) : scaling.f(a, x)
+    unstored = f(zero(eltype(A)))
+    iszero(unstored) || return copy(instantiate(scaling))
+    C = similar(A, typeof(unstored))
+    for k in 1:nnz(A)
+        nonzeros(C)[k] = f(nonzeros(A)[k])
+    end
+    return all(SparseArrays._isnotzero, nonzeros(C)) ? C : dropzeros!(C)
+end
+
+@overlay function Base.materialize!(destination::Stored, scaling::Scaling)
+    C = Base.materialize(scaling)
+    return size(C) == size(destination) ? copyto!(destination, C) : destination .= C
+end
 
 @overlay function Base.setindex!(A::SparseMatrixCSC{T}, value, i::Integer, j::Integer) where {T<:Inexact}
     x = convert(T, value)::T

@@ -60,6 +60,12 @@ end
     @test_throws Adjoin.UnsupportedError gradient(Reverse, power, Const([2.0 1; 0 3]), 2.0)
 end
 
+@testset "a broadcast over a structured matrix keeps the derivatives of its zeros" begin
+    @test gradient(Reverse, (d, a) -> sum(Diagonal(d) .+ a), [1.0, 2.0], 0.0) == ([1.0, 1.0], 4.0)
+    @test gradient(Reverse, (A, a) -> sum(a .* cos.(UpperTriangular(A))), Const(zeros(2, 2)), 0.0)[2] == 4
+    @test gradient(Reverse, (d, a) -> sum(((a .* Diagonal(d))::Diagonal).diag), [1.0, 2.0], 3.0) == ([3.0, 3.0], 3.0)
+end
+
 @testset "sparse matrices" begin
     S = sparse([1, 2, 3, 1], [1, 3, 2, 3], sample(4))
     @test agrees((S, X, v) -> sum(abs2, S * v) + sum(abs2, X * S) + sum(abs2, S' * X') + v' * S * v + S[1, 3]^2, S, sample(2, 3), sample(3))
@@ -71,6 +77,12 @@ end
     scale(S, a) = sum(nonzeros(a * S))
     @test agrees(scale, S, 2.0)
     @test_throws Adjoin.UnsupportedError gradient(Reverse, scale, Const(S), 0.0)
+    @test agrees((S, a) -> (C = copy(S); C .*= a; sum(abs2, C ./ (a + 1))), S, 2.0)
+    shifted(S, a) = sum(S .+ a)
+    @test gradient(Reverse, shifted, Const(S), 0.5)[2] == 9
+    @test_throws Adjoin.UnsupportedError gradient(Reverse, shifted, Const(S), 0.0)
+    @test_throws Adjoin.UnsupportedError gradient(Reverse, (S, a) -> sum(map(x -> x + a, S)), Const(S), 0.0)
+    @test gradient(Reverse, (S, a) -> sum(sum(x -> x + a, S; dims=2)), Const(S), 0.0)[2] == 9
     entry(a) = (Z = spzeros(2, 2); Z[1, 1] = 0.0; Z[1, 2] = a; Z[1, 2])
     @test agrees(entry, 2.0)
     @test_throws Adjoin.UnsupportedError gradient(Reverse, entry, 0.0)

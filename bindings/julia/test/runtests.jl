@@ -4,7 +4,7 @@ using Adjoin, LinearAlgebra, Random, SparseArrays, Test
 include("oracle.jl")
 
 const FILES = ["interface", "language", "arrays", "numbers", "linear_algebra", "rules", "threads", "errors",
-               "collector", "caching", "manual"]
+               "collector", "caching", "manual", "released"]
 
 @testset "Adjoin" verbose = true begin
     @testset "$file" for file in (isempty(ARGS) ? FILES : ARGS)

@@ -30,6 +30,10 @@ function remove_shortcuts!(code::Vector{Any}, instance::MethodInstance)
             call.args[1] = test === :iszero ? Prelude.is_exact_zero : Prelude.is_not_exact_zero
         elseif method.name in CHOOSE_BY_VALUES && test in STRUCTURE_TESTS && length(call.args) == 2
             pushfirst!(call.args, Prelude.has_structure)
+        elseif test === :fzeropreserving
+            call.args[1] = Prelude.keeps_zeros
+        elseif method.name === :_mapreducecols! && test === :isequal
+            call.args[1] = Prelude.never
         elseif method.name === :^ && test === :isinteger
             call.args[1] = Prelude.is_whole_power
         elseif method.name === :norm && test === :(==)

@@ -25,6 +25,18 @@ function is_built_so(test, A::Union{Symmetric,Hermitian,SymTridiagonal})
     return test === issymmetric && (!(A isa Hermitian) || eltype(A) <: Real)
 end
 
+"Whether a broadcast is zero where its matrices' structure makes them so, with no derivative there."
+keeps_zeros(x) = x isa Union{AbstractMatrix,Base.Broadcast.Broadcasted} && LinearAlgebra.fzeropreserving(x) && is_fixed_at_zeros(x)
+
+is_fixed_at_zeros(x) = x isa Union{Ref,Tuple} ? !(first(x) isa Inexact) : !(x isa Inexact)
+function is_fixed_at_zeros(call::Base.Broadcast.Broadcasted)
+    call.f === (*) && any(map(keeps_zeros, call.args)) && return true
+    (call.f === (/) || call.f === (^)) && keeps_zeros(call.args[1]) && return true
+    return (call.f isa Type || Base.issingletontype(typeof(call.f))) && all(map(is_fixed_at_zeros, call.args))
+end
+
+never(_, _) = false
+
 "`x * factor`, where a zero factor clears NaN."
 times(x, factor) = x * factor
 times(x::Number, factor) = ifelse(iszero(factor) & !isfinite(x), zero(x), x) * factor

@@ -55,11 +55,11 @@ function read_operands(m::Mirror, site::HostCall, leaves::Ptr{Address})
     return operands
 end
 
-function is_differentiated(m::Mirror, x, depth::Int=0)
+function is_differentiated(m::Mirror, x)
     (m.tables === nothing || isempty(tables(m).differentiated)) && return false
     x in tables(m).differentiated && return true
-    (ismutable(x) || depth > 8) && return false
-    return any(k -> isdefined(x, k) && is_differentiated(m, getfield(x, k), depth + 1), 1:nfields(x))
+    (ismutable(x) || isbits(x)) && return false
+    return any(k -> isdefined(x, k) && is_differentiated(m, getfield(x, k)), 1:nfields(x))
 end
 
 "Says that a call needs floats which only Julia can reach. Its place is added when the call ends."
