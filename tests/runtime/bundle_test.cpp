@@ -125,7 +125,7 @@ TEST_CASE_FIXTURE(Scratch, "bundle: a file is written whole, or the error names 
 //   adjoin precompile examples/ir/{newton,logsumexp}.ir --mode reverse --mode split -o ...
 TEST_CASE("bundle: one of version 1 still opens, and its thunks are right") {
   const Session session;
-  const Bundle bundle(session, read_file(ADJOIN_TESTS_DIR "/runtime/version1.bundle"));
+  const Bundle bundle(session, read_file(ADJOIN_TESTS_DIR "/released/0.1/thunks.bundle"));
   double a = 27;
   std::int64_t n = 3;
   double seed = 1;
