@@ -162,3 +162,17 @@ def test_a_window_that_is_made_again_after_each_write_follows_it():
         return u.sum()
 
     assert_differentiates(smooth, rand(4))
+
+
+def test_each_element_of_a_returned_window_or_broadcast_takes_its_cotangent():
+    def views(x):
+        return np.lib.stride_tricks.sliding_window_view((x * x)[::-1], 2), np.broadcast_to(
+            x, (3, 4)
+        )
+
+    x, seeds = np.arange(4.0), (np.arange(6.0).reshape(3, 2), np.ones((3, 4)))
+    assert_close(adjoin.vjp(views, x)[1](seeds), (2 * x * [5, 7, 3, 0] + 3,))
+    marks = adjoin.Duplicated, adjoin.Duplicated
+    forward, _ = adjoin.autodiff_thunk(adjoin.ReverseSplitWithPrimal, views, *marks)
+    with pytest.raises(adjoin.AdjoinError, match="cannot be seeded"):
+        forward(adjoin.Duplicated(x, np.zeros(4)))

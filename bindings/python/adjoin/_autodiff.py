@@ -33,7 +33,7 @@ from adjoin._runtime.cache import parameter_names
 from adjoin._runtime.call import Call, Recording, Shadows
 from adjoin._runtime.journal import journalled
 from adjoin._runtime.plans import DUPLICATED, NO_NEED, flags_for
-from adjoin._runtime.structures import Seeder, Zeros, leaves_of, pair_up
+from adjoin._runtime.structures import Seeder, Zeros, leaves_of, may_overlap_itself, pair_up
 from adjoin._transforms import check_callable, no_floats, title
 
 _MOST_LANES: Final = 64
@@ -345,6 +345,11 @@ def autodiff_thunk(
             recording.result = None
         if issubclass(result, Duplicated | BatchDuplicated):
             shadow = tuple(each.shadow for each in made) if lanes else made[0].shadow
+            if any(type(a) is np.ndarray and may_overlap_itself(a) for a in leaves_of(shadow)):
+                raise ShadowError(
+                    f"{title(function)} returns a broadcast or a sliding window, whose shadow "
+                    "cannot be seeded by writing to it. Return a copy, or use vjp."
+                )
         return Tape(signature, given, made), value if mode._with_primal else None, shadow
 
     def reverse(*arguments: Any, retain: bool = False) -> tuple[Any, ...]:

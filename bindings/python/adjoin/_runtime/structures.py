@@ -327,8 +327,30 @@ class Seeder:
         if self._assign:
             shadow[...] = array
             self._arrays.append((shadow, array))
+        elif may_overlap_itself(shadow):
+            _add_one_by_one(shadow, array)
         else:
             shadow += array
+
+
+def may_overlap_itself(array: NDArray[Any]) -> bool:
+    """As a broadcast or a sliding window does."""
+    if array.flags.forc:
+        return False
+    reach = array.itemsize
+    for stride, size in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if size > 1 and stride < reach:
+            return True
+        reach += stride * (size - 1)
+    return False
+
+
+def _add_one_by_one(shadow: NDArray[Any], terms: NDArray[Any]) -> None:
+    upward = tuple(slice(None, None, -1 if stride < 0 else 1) for stride in shadow.strides)
+    shadow, size = shadow[upward], shadow.itemsize
+    places = np.tensordot(np.array(shadow.strides) // size, np.indices(shadow.shape), 1)
+    memory = np.lib.stride_tricks.as_strided(shadow, (places.max() + 1,), (size,))
+    np.add.at(memory, places, terms[upward])
 
 
 def at_path(value: Any, path: Path) -> Any:

@@ -204,6 +204,7 @@ def broadcast_arrays(*args: Any) -> Any:
 
 @implements(np.lib.stride_tricks.sliding_window_view)
 def sliding_window_view(x: Any, window_shape: Any, axis: Axis = None) -> Any:
+    """An axis may be named only once."""
     x, widths = np.asarray(x), np.broadcast_shapes(window_shape)
     axes = axes_but(x.ndim, ()) if axis is None else as_tuple(axis)
     if len(widths) != len(axes):
