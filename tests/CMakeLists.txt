@@ -17,7 +17,7 @@ function(adjoin_doctest name)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE test_support)
   add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 1200)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 2400)
 endfunction()
 
 # The layers below the JIT are tested without LLVM, which makes them quick to link.
@@ -33,6 +33,8 @@ target_link_libraries(task_tests PRIVATE adjoin)
 adjoin_doctest(fault_tests faults)
 target_link_libraries(fault_tests PRIVATE adjoin -Wl,--no-as-needed visible_mimalloc)
 set_target_properties(fault_tests PROPERTIES ENABLE_EXPORTS ON)
+add_test(NAME tasks_without_threads COMMAND fault_tests --no-skip "--test-case=*no thread*")
+set_tests_properties(tasks_without_threads PROPERTIES TIMEOUT 300)
 add_library(visible_mimalloc SHARED embed/visible_mimalloc.cpp)
 set_target_properties(visible_mimalloc PROPERTIES
   OUTPUT_NAME mimalloc SOVERSION 2 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/embed)

@@ -31,15 +31,14 @@ void arrive_from([[maybe_unused]] Fiber::Side& last, [[maybe_unused]] void* own_
 }
 
 void switch_to(Fiber::Side& from, Fiber::Side& to) {
-  void* own_frames = nullptr;
 #if ADJOIN_ADDRESS_SANITIZER
-  __sanitizer_start_switch_fiber(&own_frames, to.bottom, to.size);
+  __sanitizer_start_switch_fiber(&from.frames, to.bottom, to.size);
 #endif
 #if ADJOIN_THREAD_SANITIZER
   __tsan_switch_to_fiber(to.name, 0);
 #endif
   swapcontext(&from.context, &to.context);
-  arrive_from(to, own_frames);
+  arrive_from(to, from.frames);
 }
 
 std::byte* map_stack() {
@@ -71,6 +70,11 @@ Fiber::~Fiber() {
   __tsan_destroy_fiber(inside_.name);
 #endif
 #if ADJOIN_ADDRESS_SANITIZER
+  // It frees its copies of a fiber's frames only when told that the fiber is left for good.
+  __sanitizer_start_switch_fiber(&outside_.frames, inside_.bottom, inside_.size);
+  arrive_from(outside_, inside_.frames);
+  __sanitizer_start_switch_fiber(nullptr, outside_.bottom, outside_.size);
+  arrive_from(inside_, outside_.frames);
   // The frames of `serve` never return, and the next mapping here must not inherit their guards.
   __asan_unpoison_memory_region(stack_ + stack_bytes - margin_bytes, margin_bytes);
 #endif

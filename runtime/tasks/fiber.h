@@ -18,6 +18,7 @@ class Fiber {
     void* name = nullptr;
     const void* bottom = nullptr;
     std::size_t size = 0;
+    void* frames = nullptr;
   };
 
   // Throws ADJOIN_OUT_OF_MEMORY.

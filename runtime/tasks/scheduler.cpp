@@ -15,7 +15,6 @@
 
 #include "runtime/native_stack.h"
 #include "runtime/session.h"
-#include "runtime/store/settings.h"
 
 namespace adjoin::runtime {
 namespace {
@@ -49,6 +48,13 @@ std::uint64_t choose_threads(const adjoin_hooks& hooks, const adjoin_session_opt
   return cores();
 }
 
+void warn_of_no_threads(const store::Warner& warner) noexcept {
+  try {
+    warner.once("threads", "cannot start a thread, so this session's tasks run one after another");
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): there is no way to say it
+  }
+}
+
 }  // namespace
 
 void Job::run(void* job, const adjoin_call* call) noexcept {
@@ -78,11 +84,13 @@ struct Scheduler::Arena {
 
 Scheduler::Scheduler(const adjoin_hooks& hooks, const adjoin_session_options& options)
     : hooks_(hooks),
+      warner_{options.warn, options.data},
       threads_(static_cast<std::int64_t>(
           std::clamp<std::uint64_t>(choose_threads(hooks, options), 1, most_threads))) {}
 
 Scheduler::~Scheduler() {
-  if (is_forked) static_cast<void>(arena_.release());  // NOLINT(bugprone-unused-return-value)
+  // NOLINTNEXTLINE(bugprone-unused-return-value)
+  if (is_forked || is_broken_) static_cast<void>(arena_.release());
 }
 
 std::int64_t Scheduler::threads() const { return is_forked && !is_hosts() ? 1 : threads_; }
@@ -93,11 +101,13 @@ void Scheduler::start(const std::shared_ptr<Job>& job) noexcept {
     job->is_hosts_ = job->task_ != nullptr;
     return;
   }
-  if (threads() == 1) return;
+  if (threads() == 1 || is_broken_) return;
   try {
     std::call_once(started_, [&] { arena_ = std::make_unique<Arena>(threads_); });
     arena_->arena.enqueue([job] { Job::run(job.get(), nullptr); });
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the job is still there to run
+  } catch (const std::exception&) {
+    // Its waiter will run the job. An arena that could not start a thread would block the next.
+    if (!is_broken_.exchange(true)) warn_of_no_threads(warner_);
   }
 }
 

@@ -15,6 +15,7 @@
 
 #include "abi/adjoin.h"
 #include "gc/memory.h"
+#include "runtime/store/settings.h"
 
 namespace adjoin::runtime {
 
@@ -77,8 +78,10 @@ class Scheduler {
   };
 
   const adjoin_hooks& hooks_;
+  store::Warner warner_;
   std::int64_t threads_;
   std::once_flag started_;
+  std::atomic<bool> is_broken_ = false;
   std::unique_ptr<Arena> arena_;
   std::atomic<std::int64_t> last_id_ = 0;
   std::array<Stripe, 61> stripes_{};

@@ -224,5 +224,16 @@ TEST_CASE("any allocation of a call may fail") {
   }
 }
 
+// In a process of its own, where oneTBB has no thread yet.
+TEST_CASE("tasks run even if no thread can be started" * doctest::skip()) {
+  const LeaksAllowed in_tbb;
+  const Cubes cubes("", sums_of_cubes[3].second);
+  Attempt ample;
+  starve_tbb(true);
+  cubes.differentiate(ADJOIN_REVERSE, ample);
+  starve_tbb(false);
+  cubes.differentiate(ADJOIN_REVERSE, ample);
+}
+
 }  // namespace
 }  // namespace adjoin::testing

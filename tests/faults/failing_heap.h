@@ -19,6 +19,9 @@ class Shortage {
   [[nodiscard]] static std::int64_t allocations();
 };
 
+// A shortage spares oneTBB, whose own threads cannot survive one. This fails only oneTBB.
+void starve_tbb(bool starves);
+
 // Hides what is allocated meanwhile from LeakSanitizer.
 struct LeaksAllowed {
   LeaksAllowed();
