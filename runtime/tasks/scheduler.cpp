@@ -102,12 +102,14 @@ void Scheduler::start(const std::shared_ptr<Job>& job) noexcept {
     return;
   }
   if (threads() == 1 || is_broken_) return;
+  bool has_arena = false;
   try {
     std::call_once(started_, [&] { arena_ = std::make_unique<Arena>(threads_); });
+    has_arena = true;
     arena_->arena.enqueue([job] { Job::run(job.get(), nullptr); });
   } catch (const std::exception&) {
     // Its waiter will run the job. An arena that could not start a thread would block the next.
-    if (!is_broken_.exchange(true)) warn_of_no_threads(warner_);
+    if (has_arena && !is_broken_.exchange(true)) warn_of_no_threads(warner_);
   }
 }
 

@@ -70,8 +70,19 @@ std::int64_t Shortage::allocations() { return counted; }
 
 void starve_tbb(bool starves) { starves_tbb = starves; }
 
-LeaksAllowed::LeaksAllowed() { may_leak = true; }
-LeaksAllowed::~LeaksAllowed() { may_leak = false; }
+LeaksAllowed::LeaksAllowed() {
+  may_leak = true;
+#if ADJOIN_ADDRESS_SANITIZER
+  __lsan_disable();  // for what this thread takes straight from malloc
+#endif
+}
+
+LeaksAllowed::~LeaksAllowed() {
+  may_leak = false;
+#if ADJOIN_ADDRESS_SANITIZER
+  __lsan_enable();
+#endif
+}
 
 }  // namespace adjoin::testing
 
