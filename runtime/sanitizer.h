@@ -7,6 +7,7 @@
 #define ADJOIN_HAS_FEATURE(name) 0
 #endif
 
+// NOLINTBEGIN(modernize-macro-to-enum): `#if` reads them.
 #if ADJOIN_HAS_FEATURE(thread_sanitizer) || defined(__SANITIZE_THREAD__)
 #define ADJOIN_THREAD_SANITIZER 1
 #else
@@ -18,3 +19,4 @@
 #else
 #define ADJOIN_ADDRESS_SANITIZER 0
 #endif
+// NOLINTEND(modernize-macro-to-enum)

@@ -55,7 +55,8 @@ T read_sized(const T* given, const char* name) {
                       std::string("set the `size` of an ") + name + " to its sizeof");
   }
   const std::string_view bytes(reinterpret_cast<const char*>(given), given->size);
-  if (bytes.size() > sizeof(T) && bytes.find_first_not_of('\0', sizeof(T)) != bytes.npos) {
+  if (bytes.size() > sizeof(T) &&
+      bytes.find_first_not_of('\0', sizeof(T)) != std::string_view::npos) {
     throw gc::Failure(ADJOIN_MISUSE,
                       std::string("the ") + name +
                           " sets a field that this version lacks, or its `size` is wrong");

@@ -41,6 +41,7 @@ set_target_properties(visible_mimalloc PROPERTIES
 
 add_subdirectory(abi)
 add_subdirectory(fuzz)
+add_subdirectory(released)
 if(ADJOIN_INSTRUMENT)
   # Adjoin prefers a mimalloc that lies beside it, and the sanitizer sees through this one.
   foreach(folder . tests tests/fuzz)

@@ -91,7 +91,7 @@ using Size = std::size_t;
 using Alignment = std::align_val_t;
 using NoThrow = const std::nothrow_t&;
 
-// NOLINTBEGIN(readability-named-parameter, readability-inconsistent-declaration-parameter-name)
+// NOLINTBEGIN(*-named-parameter, *-declaration-parameter-name, *-macro-parentheses)
 #define ADJOIN_CALLER __builtin_return_address(0)
 #define ADJOIN_REPLACE(New, Delete)                                                             \
   void* operator New(Size n) { return heap::allocate(ADJOIN_CALLER, n); }                       \
@@ -106,4 +106,4 @@ using NoThrow = const std::nothrow_t&;
   void operator Delete(void* p, Size, Alignment) noexcept { heap::release(p); }
 ADJOIN_REPLACE(new, delete)
 ADJOIN_REPLACE(new[], delete[])
-// NOLINTEND(readability-named-parameter, readability-inconsistent-declaration-parameter-name)
+// NOLINTEND(*-named-parameter, *-declaration-parameter-name, *-macro-parentheses)

@@ -65,12 +65,6 @@ def test_a_changed_declaration_would_be_noticed(line, tmp_path):
 
 
 @each_release
-def test_the_c_program_runs_every_operation_and_a_bundle(release, tmp_path):
-    output_of(release, "cc", "-std=c99", "program.c", "-o", tmp_path / "program", *LINKING)
-    assert output_of(release, tmp_path / "program") == "main 1\nhosted 1\n1.6931 1.5000 1.5000\n"
-
-
-@each_release
 def test_the_python_program_runs(release):
     output_of(release, sys.executable, "-B", "program.py")
 

@@ -11,13 +11,9 @@
 
 #include "tests/runtime/client.h"
 #include "tests/support/folder.h"
+#include "tests/support/modules.h"
 
 namespace adjoin::testing {
-
-inline std::string read_file(const std::filesystem::path& path) {
-  std::ifstream file(path, std::ios::binary);
-  return {std::istreambuf_iterator<char>(file), {}};
-}
 
 inline void write_file(const std::filesystem::path& path, const std::string& bytes) {
   std::ofstream(path, std::ios::binary) << bytes;

@@ -14,6 +14,8 @@ static void require(adjoin_status status) {
   exit(1);
 }
 
+static int is_near(double a, double b) { return a - b < 1e-9 && b - a < 1e-9; }
+
 static double cube(double x) { return x * x * x; }
 
 static void fill(double* x, int64_t n) {
@@ -67,7 +69,7 @@ static void run(adjoin_session* session, const char* function) {
   require(adjoin_method_create(session, text, length, "operations.ir", function, &method, &error));
   require(adjoin_thunk_create(method, &signature, &thunk, &error));
   require(adjoin_thunk_call(thunk, &options, NULL, 0, results, 1, &error));
-  printf("%s %d\n", function, (int)answer);
+  if (answer != 1) exit(1);
   adjoin_thunk_release(thunk);
   adjoin_method_release(method);
 }
@@ -91,7 +93,8 @@ static void pull_back(adjoin_session* session) {
   require(adjoin_bundle_thunk(bundle, "logsumexp.pullback", &reverse, &error));
   require(adjoin_thunk_call(forward, NULL, arguments, 2, results, 2, &error));
   require(adjoin_thunk_call(reverse, NULL, arguments, 4, NULL, 0, &error));
-  printf("%.4f %.4f %.4f\n", y, gradient[0], gradient[1]);
+  if (!is_near(y, 1.693147180560) || !is_near(gradient[0], 1.5) || !is_near(gradient[1], 1.5))
+    exit(1);
   adjoin_tape_drop(tape);
   adjoin_thunk_release(forward);
   adjoin_thunk_release(reverse);
