@@ -1,4 +1,4 @@
-// Runs the fuzzers' targets without libFuzzer: on what they found, and on some of their seeds.
+// Runs the fuzzers' targets without libFuzzer: on the texts that are kept, and on some of their seeds.
 #include <doctest/doctest.h>
 
 #include <cstdlib>
@@ -12,8 +12,8 @@
 namespace adjoin::fuzz {
 namespace {
 
-TEST_CASE("text that a fuzzer once found a fault with compiles, or is refused, in every mode") {
-  for (const auto& file : std::filesystem::directory_iterator(ADJOIN_TESTS_DIR "/fuzz/found")) {
+TEST_CASE("each text that is kept compiles, or is refused, in every mode") {
+  for (const auto& file : std::filesystem::directory_iterator(ADJOIN_TESTS_DIR "/fuzz/kept")) {
     INFO(file.path().string());
     const std::string text = testing::read_file(file);
     CHECK_NOTHROW(try_text(text));
