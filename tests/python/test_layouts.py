@@ -126,3 +126,33 @@ def test_a_tensor_that_can_only_be_copied_is_read_but_not_written():
     assert adjoin.grad(lambda x: x[0] ** 2)(Remote()) == [6.0]
     with pytest.raises(ValueError, match="read-only"):
         adjoin.jit(clear)(Remote())
+
+
+@pytest.mark.parametrize(
+    "copied",
+    [
+        lambda x: np.broadcast_to(x, (2, 3, 3)).ravel(),
+        lambda x: np.ascontiguousarray(np.diagonal(x)),
+        lambda x: np.lib.stride_tricks.sliding_window_view(x[0], 2).reshape(-1),
+    ],
+)
+def test_a_write_to_a_copy_of_a_read_only_view_is_not_the_programs_error(copied):
+    def f(x, copies):
+        try:
+            u = copied(x).copy() if copies else copied(x)
+            u *= 2
+        except ValueError:
+            return 0.0
+        return u.sum()
+
+    x = np.ones((3, 3))
+    assert adjoin.grad(f)(x, True).sum() == f(x, False) > 0
+    with pytest.raises(adjoin.UnsupportedError, match=r"Write to a `.copy\(\)`"):
+        adjoin.grad(f)(x, False)
+
+
+def test_a_broadcast_whose_size_does_not_fit_is_an_error():
+    size = adjoin.jit(lambda x, n: np.broadcast_to(x, (n, n)).size)
+    assert size(np.ones(1), 2**20) == 2**40
+    with pytest.raises(ValueError, match="too large"):
+        size(np.ones(1), 2**40)

@@ -37,6 +37,11 @@ def is_library(module_name: str) -> bool:
     return file is None or file.startswith(os.path.dirname(os.__file__))
 
 
+def module_of(cls: type) -> str:
+    """Empty for a class that says None, such as that of a ctypes array."""
+    return name if isinstance(name := getattr(cls, "__module__", None), str) else ""
+
+
 @functools.cache
 def is_plain_class(cls: Any) -> bool:
     """Whether an instance is nothing but its attributes."""
@@ -50,7 +55,7 @@ def is_plain_class(cls: Any) -> bool:
         and cls is not object
         and cls.__new__ is object.__new__
         and cls.__getattribute__ is object.__getattribute__
-        and not is_library(cls.__module__)
+        and not is_library(module_of(cls))
         and not hasattr(cls, "__dlpack__")
     )
 
@@ -118,7 +123,7 @@ def is_float_array(value: object) -> bool:
 
 def dtype_of_numbas(value: object) -> type | None:
     """NumPy's scalar class for one of Numba's types of numbers."""
-    if type(value).__module__.startswith("numba.core.types."):
+    if module_of(type(value)).startswith("numba.core.types."):
         return next((each.type for each in _DTYPES if each.name == str(value)), None)
     return None
 
@@ -135,7 +140,7 @@ def home_of(function: Any) -> tuple[str, str] | None:
 
 def sparse_members(value: Any) -> tuple[Any, ...] | None:
     """The values, the two arrays of indices and the shape of a matrix of `scipy.sparse`."""
-    if not type(value).__module__.startswith("scipy.sparse."):
+    if not module_of(type(value)).startswith("scipy.sparse."):
         return None
     if getattr(value, "format", None) not in SPARSE_FORMATS or value.ndim != 2:
         return None

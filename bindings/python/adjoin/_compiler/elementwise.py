@@ -123,8 +123,15 @@ def as_element(f: Frame, value: Value, element: Scalar) -> Value:
 
 
 def require_writable(f: Frame, array: Value) -> None:
-    if not array_type(array).writable:
-        f.fail(ValueError, "assignment destination is read-only")
+    if array_type(array).writable:
+        return
+    if f.program.has_read_only_copies:
+        f.refuse(
+            "a write to a read-only array",
+            "What `reshape`, `ravel` or `ascontiguousarray` makes of a read-only array is "
+            "read-only here, even where NumPy would copy. Write to a `.copy()`.",
+        )
+    f.fail(ValueError, "assignment destination is read-only")
 
 
 def require_same_kind(f: Frame, element: Scalar, array: Value) -> None:

@@ -22,7 +22,7 @@ from adjoin._compiler import arrays, exceptions, names, prelude
 from adjoin._compiler.control import NO_VALUE, cases, unless_unbound
 from adjoin._compiler.frame import Frame
 from adjoin._compiler.intrinsics import METHODS, known_method
-from adjoin._compiler.kinds import BuiltinMethod, Caught, Custom, Sparse
+from adjoin._compiler.kinds import ITERATORS, BuiltinMethod, Caught, Custom, Sparse
 from adjoin._compiler.places import Attribute, ClassAttribute, Global, HasAncestors, Role
 from adjoin._compiler.records import get_field, record_of, set_field
 from adjoin._compiler.types import (
@@ -46,6 +46,7 @@ from adjoin._objects import (
     is_library,
     is_plain_class,
     is_tuple_class,
+    module_of,
 )
 from adjoin._threads import LOCK, RLOCK
 
@@ -105,8 +106,16 @@ def special_method(f: Frame, value: Value, name: str) -> Value | None:
 
 
 def builtin_method(f: Frame, value: Value, name: str) -> Value | None:
+    if not _has_known_method(value, name):
+        return None
+    return f.struct(BuiltinMethod(class_of(value.type), name), [value])
+
+
+def _has_known_method(value: Value, name: str) -> bool:
+    """Those of an iterator are known only for one that compiled code made."""
     cls = class_of(value.type)
-    return f.struct(BuiltinMethod(cls, name), [value]) if known_method(cls, name) else None
+    is_from_outside = isinstance(value.type, Foreign) and cls in ITERATORS
+    return not is_from_outside and known_method(cls, name) is not None
 
 
 def _is_method(entry: Value) -> bool:
@@ -162,7 +171,7 @@ def find_attribute(f: Frame, value: Value, name: str) -> Value:
         return _inherited(f, start, receiver, name)
     is_opaque = isinstance(type_, Foreign) and cls not in (LOCK, RLOCK)
     is_opaque |= isinstance(type_, Struct) and isinstance(type_.kind, Sparse) and name in _READERS
-    if is_opaque and not known_method(cls, name):
+    if is_opaque and not _has_known_method(value, name):
         return _library_attribute(f, value, name, inspect.isroutine(getattr(cls, name, None)))
     if isinstance(type_, Array | Scalar) and (found := _numeric_attribute(f, value, name)):
         return found
@@ -261,7 +270,7 @@ def _instance_attribute(f: Frame, instance: Value, name: str) -> Value:
 
 def _is_users(cls: object) -> bool:
     return (
-        isinstance(cls, type) and not is_library(cls.__module__) and not issubclass(cls, enum.Enum)
+        isinstance(cls, type) and not is_library(module_of(cls)) and not issubclass(cls, enum.Enum)
     )
 
 

@@ -43,6 +43,7 @@ from adjoin._compiler.types import (
     Text,
 )
 from adjoin._compiler.values import Value, number, static
+from adjoin._objects import module_of
 
 _MIRRORED: Final = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 _LONGEST_REPEAT: Final = 64
@@ -78,7 +79,7 @@ def _interpret(f: Frame, name: str, *values: Value) -> Value:
     foreign = next(value for value in values if _is_foreign(value))
     function = len if name == "len" else getattr(operator, name, None) or vars(operator)[f"{name}_"]
     what = f"`{name}` on a {foreign.type.name}"
-    if class_of(foreign.type).__module__.startswith("scipy.sparse."):
+    if module_of(class_of(foreign.type)).startswith("scipy.sparse."):
         what += ", which must first be converted with `tocsr()`"
     return f.interpret(what, function, *values)
 

@@ -96,6 +96,7 @@ class Program:
         self.blurs_an_error = self.catches_arithmetic = False
         # Whether it has a `try`, and whether a `with` has been compiled as if it had none.
         self.has_try = self.assumes_no_try = False
+        self.has_read_only_copies = False  # which NumPy would let it write
         self.watches_places = False  # Some operation takes them all.
         self._absorbed = 0  # how many of the scan's facts
         self._names: dict[str, int] = {}

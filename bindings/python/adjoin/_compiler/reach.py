@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, Final
 
+import numpy as np
+
 from adjoin._compiler import names
 from adjoin._compiler.conversions import flatten
 from adjoin._compiler.deferred import code_at_path, make_function
@@ -16,11 +18,23 @@ from adjoin._compiler.program import is_cell
 from adjoin._compiler.source import encloses
 from adjoin._compiler.types import UNBOUND, Foreign, Function, Record, Static, Struct, Type
 from adjoin._compiler.values import Value, zero
-from adjoin._objects import is_library
+from adjoin._objects import is_library, module_of
 
 # They look at the frame that calls them, which compiled code does not have.
 _INTROSPECTIVE: Final = frozenset(
     map(id, (breakpoint, dir, eval, exec, globals, id, locals, super, vars, sys._getframe))
+)
+# They look at where an array lies in memory, and would be given a copy.
+_ADDRESSING: Final = frozenset(
+    map(
+        id,
+        (
+            np.lib.stride_tricks.as_strided,
+            np.lib.array_utils.byte_bounds,
+            np.may_share_memory,
+            np.shares_memory,
+        ),
+    )
 )
 _PLAIN_KINDS: Final = (range, slice, MethodType)
 _LOADS_OF_ATTRIBUTES: Final = ("LOAD_ATTR", "LOAD_METHOD")
@@ -46,7 +60,7 @@ def can_leave(type_: Type) -> bool:
         return not is_cell(type_)
     module = str(getattr(type_.value, "__module__", ""))
     is_ours = module.partition(".")[0] == "adjoin" and type_ is not UNBOUND
-    return not is_ours and id(type_.value) not in _INTROSPECTIVE
+    return not is_ours and id(type_.value) not in _INTROSPECTIVE | _ADDRESSING
 
 
 def as_recipe(f: Frame, value: Value) -> Value:
@@ -150,13 +164,13 @@ def _users_namespace(type_: Type) -> dict[str, Any] | None:
 def hides_code(type_: Type) -> bool:
     """Whether using it may run functions of the user's, with no telling which."""
     if isinstance(type_, Static):
-        return isinstance(type_.value, type) and not is_library(type_.value.__module__)
+        return isinstance(type_.value, type) and not is_library(module_of(type_.value))
     if isinstance(type_, Record):
         return True
     if not isinstance(type_, Foreign) or type_.cls is BuiltinMethodType:
         return False
     runs = any(name in vars(base) for base in type_.cls.__mro__ for name in _RUNNING)
-    return runs or not is_library(type_.cls.__module__)
+    return runs or not is_library(module_of(type_.cls))
 
 
 def all_outside_values(f: Frame) -> list[Value]:

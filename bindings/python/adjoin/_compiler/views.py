@@ -100,9 +100,19 @@ def with_new_axes(f: Frame, array: Value, places: Sequence[int]) -> Value:
     return view
 
 
+def _size_that_fits(f: Frame, sizes: Shape) -> Value:
+    product, *rest = sizes or [ONE]
+    for size in rest:
+        wraps = f.op(f"mul_overflows {product}, {size}")
+        f.check(f.op(f"not {wraps}"), ValueError, "the new shape is too large")
+        product = f.emit(INT, f"mul {product}, {size}")
+    return product
+
+
 def repeated(f: Frame, array: Value, shape: Shape) -> Value:
     """The array's shape is known to broadcast to `shape`. A loop reads the array itself instead."""
     old = array_type(array)
+    _size_that_fits(f, shape)
     padded = with_new_axes(f, array, range(len(shape) - old.rank))
     own = extents.shape(f, padded)
     moved = [k for k, n in enumerate(own) if extents.key_of(f, n) != extents.key_of(f, shape[k])]
@@ -171,14 +181,12 @@ def _resolve(f: Frame, sizes: Shape, total: Value) -> Shape:
     """Replaces the one negative size, if there is one, with what the others leave."""
     if len(sizes) == 1 and sizes[0].known == -1:
         return [total]
-    product, unknowns = ONE, literal(INT, 0)
+    factors, unknowns = [], literal(INT, 0)
     for size in sizes:
         is_unknown = f.op(f"lt {size}, 0")
         unknowns = f.emit(INT, f"add {unknowns}, {f.op(f'convert {is_unknown} : i64')}")
-        factor = f.op(f"select {is_unknown}, 1, {size}")
-        wraps = f.op(f"mul_overflows {product}, {factor}")
-        f.check(f.op(f"not {wraps}"), ValueError, "the new shape is too large")
-        product = f.emit(INT, f"mul {product}, {factor}")
+        factors.append(f.emit(INT, f"select {is_unknown}, 1, {size}"))
+    product = _size_that_fits(f, factors)
     f.check(f.op(f"le {unknowns}, 1"), ValueError, "can only specify one unknown dimension")
     rest = f.op(f"div {total}, {product}")
     divides = f.op(
@@ -211,6 +219,7 @@ def reshaped(f: Frame, array: Value, sizes: Shape, contiguous: bool) -> Value:
     unit = last if contiguous else None
     if old.rank == 1 and not contiguous:
         return view(array, unit)
+    f.program.has_read_only_copies |= not old.writable
     test = f"can_reshape #{int(unit is not None)} {', '.join(map(str, [array, *shape]))}"
     either = branch(
         f,

@@ -11,6 +11,8 @@ _BY_NAME: Final = {
     **dict.fromkeys(("svd", "svdvals"), _SINGULAR),
     "qr": "For a matrix of full rank, R is np.linalg.cholesky(a.T @ a, upper=True), up to signs.",
     "spsolve": "Use np.linalg.solve(a.toarray(), b), or iterate with products by the matrix.",
+    "as_strided": "Use sliding_window_view, np.broadcast_to, np.diagonal or slices.",
+    **dict.fromkeys(("shares_memory", "may_share_memory"), "Ask before the call, and pass it in."),
     "piecewise": "Use np.where or np.select.",
     "vectorize": "Use a list comprehension, or write the function with np.where.",
 }

@@ -311,9 +311,14 @@ class Call:
         undo: Callable[[], bool] = bool,
     ) -> list[Any]:
         try:
-            return plan.thunk.call(leaves, self._heap, flags, self._locks, interpreter)
+            outputs = plan.thunk.call(leaves, self._heap, flags, self._locks, interpreter)
+            if interpreter:
+                interpreter.check_kept_copies()
+            return outputs
         except _adjoin.Failure as failure:
             stopped = failure
+        except UnsupportedError as error:
+            raise failures.at_definition(error, self.scan.functions) from None
         except OverflowError as error:
             raise self.explain_overflow(error) from None
         cause = interpreter.error if interpreter else None

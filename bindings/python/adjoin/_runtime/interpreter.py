@@ -21,17 +21,23 @@ from adjoin._compiler.module import STEP, Lessons, Outcome, Site
 from adjoin._compiler.scan import SIMPLE_TYPES
 from adjoin._compiler.types import INT, Array, Foreign, Record, Scalar, Struct, Type
 from adjoin._errors import UnsupportedError
-from adjoin._objects import DTYPES, contents, is_library, is_tuple_class, sparse_members
+from adjoin._objects import DTYPES, contents, is_library, is_tuple_class, module_of, sparse_members
 from adjoin._runtime import memory
 from adjoin._runtime.failures import code_at
 from adjoin._runtime.journal import Answers
-from adjoin._runtime.lending import Lent, arrays_in
+from adjoin._runtime.lending import HeldInputs, KeptCopies, arrays_in
 from adjoin._runtime.mirror import Mirror
 from adjoin._runtime.rerun import SavedState, have_same_bits, still_holds
 
 _LONGEST_TUPLE: Final = 32
 _MOST_OUTCOMES: Final = 12  # of one site
 _NOTHING_SHARED: Final = SavedState(())
+_WRITES_LATER: Final = (
+    "cannot compile {}, which writes an array that it got earlier\n"
+    "Compiled code would not follow that. Pass the array in this call, or have the call return it."
+)
+
+_Copies = tuple[weakref.ref[NDArray[Any]], ...]  # those of arrays, that a callee was given
 
 
 class _Answer(NamedTuple):
@@ -39,7 +45,7 @@ class _Answer(NamedTuple):
     value: Any  # the result, with arrays in C order, or else the exception
     written: tuple[NDArray[Any], ...]
     acted_on: tuple[object, ...] | None  # None if it had no effect; empty if there is no telling
-    given: tuple[weakref.ref[NDArray[Any]], ...]  # the copies of arrays
+    given: _Copies
 
 
 class Interpreter:
@@ -65,7 +71,7 @@ class Interpreter:
         self._differentiated = {id(each) for each in differentiated if _may_hide_floats(each)}
         self._written = written
         self._searched: dict[int, object] = {}  # what is known to reach none of those
-        self._lent = Lent(mirror.arrays)
+        self._held, self._kept = HeldInputs(mirror.arrays), KeptCopies()
         self._asked: Counter[Hashable] = Counter()
         self._lock = threading.RLock()  # The tasks of a prange take turns.
         self._namespaces = {f.__code__.co_filename: f.__globals__ for f in mirror.scan.functions}
@@ -86,11 +92,15 @@ class Interpreter:
         try:
             with self._lock:
                 if self.error is None and self.lessons is None:
-                    self._respond(self._program.sites[number], operands, result)
+                    self._kept.add(self._respond(self._program.sites[number], operands, result))
         except BaseException as error:
             self.error = error
 
-    def _respond(self, site: Site, operands: bytes, result: int) -> None:
+    def check_kept_copies(self, suspect: str = "a call in the interpreter") -> None:
+        if not self._kept.are_unchanged():
+            raise UnsupportedError(_WRITES_LATER.format(suspect))
+
+    def _respond(self, site: Site, operands: bytes, result: int) -> _Copies:
         addresses = memoryview(operands).cast("Q")
         types = [*(leaf for leaf, _ in site.call.leaves), *site.named]
         leaves = [
@@ -111,17 +121,14 @@ class Interpreter:
         if self._asked[kind] == len(answers):
             if site.inner and self._is_first and not self._program.is_parallel:
                 self._abandon_answers(site)
-            held = [(each, each.copy()) for each in self._lent.held_by(question.foreign)]
+            held = [(each, each.copy()) for each in self._held.of(question.foreign)]
             answers.append(question.ask(site, self._namespaces))
             if not all(have_same_bits(*pair) for pair in held):
-                raise UnsupportedError(
-                    f"cannot compile {site.what}, which writes an array that it got earlier\n"
-                    "Compiled code would not follow that. Pass the array in this call, or have the "
-                    "call return it."
-                )
+                raise UnsupportedError(_WRITES_LATER.format(site.what))
         answer = answers[self._asked[kind]]
         self._asked[kind] += 1
-        self._lent.add(answer.given)
+        if self._kept.is_due() or answer.outcome not in site.outcomes:  # That ends the run.
+            self.check_kept_copies(f"{site.what} or a call before it")
 
         if isinstance(answer.value, Iterator) and (
             is_detached or question.may_change(self._writes)
@@ -147,6 +154,7 @@ class Interpreter:
                 f"cannot compile {site.what}, which gives ever new types\n"
                 "Have it give arrays of one rank, or call it before differentiating."
             )
+        return answer.given
 
     def _abandon_answers(self, site: Site) -> None:
         """Any that are left were given within the function which is now to run as a whole."""
@@ -200,7 +208,7 @@ class Interpreter:
 
 def _may_hide_floats(value: object) -> bool:
     """A generator or a logger has no parameters, but a container or the user's object may."""
-    return hasattr(type(value), "__len__") or not is_library(type(value).__module__)
+    return hasattr(type(value), "__len__") or not is_library(module_of(type(value)))
 
 
 class _Question(Mirror):
@@ -221,7 +229,7 @@ class _Question(Mirror):
     def array_at(self, element: Scalar, descriptor: bytes, writable: bool) -> NDArray[Any]:
         if descriptor not in self._copies:
             live = _view(element, descriptor)
-            copy = live.copy()
+            copy = live.copy(order="K")
             copy.flags.writeable = writable
             # Another task may write the original meanwhile.
             self._copies[descriptor] = copy, copy.copy() if self.program.is_parallel else live
@@ -272,7 +280,7 @@ class _Question(Mirror):
             box, raises = [error], True
         changed = {key: pair[0] for key, pair in self._copies.items() if not have_same_bits(*pair)}
         written = {
-            i: np.array(changed.pop(leaf))
+            i: np.array(changed.pop(leaf), order="C")
             for i, (type_, leaf) in enumerate(self._leaves[:first])
             if isinstance(type_, Array) and leaf in changed
         }

@@ -1,15 +1,22 @@
-"""Finds the arrays that an object holds, where compiled code cannot look into it."""
+"""Finds and watches the arrays that an object holds, where compiled code cannot look into it."""
 
 import gc
+import sys
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, Final
 
 import numpy as np
 from numpy.typing import NDArray
 
-_NOT_DATA: Final = (type, ModuleType, FunctionType, float, int, str)
+from adjoin._objects import is_library, module_of
+
+_NOT_DATA: Final = (ModuleType, float, int, str)
+_INSTALLED: Final = ("site-packages", "dist-packages")
+# The cost of looking at arrays, in bytes: what each adds to its size, and what any call can afford.
+_OVERHEAD: Final = 512
+_ALLOWANCE: Final = 1 << 14
 
 
 def arrays_in(start: object, searched: dict[int, object]) -> Iterator[NDArray[Any]]:
@@ -19,35 +26,102 @@ def arrays_in(start: object, searched: dict[int, object]) -> Iterator[NDArray[An
         if id(each) in searched or isinstance(each, _NOT_DATA):
             continue
         searched[id(each)] = each
-        if not isinstance(each, np.ndarray):
-            pending += gc.get_referents(each)
-        elif each.dtype == object:
-            pending += each.flat
-        else:
+        if isinstance(each, np.ndarray) and each.dtype != object:
             yield each
+        else:
+            pending += _reached_from(each)
 
 
-class Lent:
-    """The arrays of compiled code, and the copies of them, that opaque objects may hold."""
+def _reached_from(value: object) -> Iterable[object]:
+    if isinstance(value, np.ndarray):
+        return value.flat
+    if isinstance(value, np.flatiter):
+        return [value.base]
+    if isinstance(value, FunctionType):
+        held = value.__closure__, value.__defaults__, value.__kwdefaults__, vars(value)
+        return *held, *_named_globals(value)
+    if isinstance(value, type):
+        return (*vars(value).values(), *value.__bases__) if _is_users(module_of(value)) else ()
+    if type(value) is weakref.ref:
+        return [value()]
+    return gc.get_referents(value)
+
+
+def _is_users(module: str) -> bool:
+    """The globals of an installed package would be a long search, on every call."""
+    file = str(getattr(sys.modules.get(module), "__file__", ""))
+    return not is_library(module) and not any(each in file for each in _INSTALLED)
+
+
+def _named_globals(function: FunctionType) -> Iterator[object]:
+    """With the attributes that it may name of the user's modules."""
+    if not _is_users(str(function.__globals__.get("__name__", ""))):
+        return
+    names, namespaces = set(_names_in(function.__code__)), [function.__globals__]
+    for namespace in namespaces:  # It grows.
+        for value in [namespace[name] for name in names if name in namespace]:
+            if not isinstance(value, ModuleType):
+                yield value
+            elif _is_users(value.__name__) and all(vars(value) is not n for n in namespaces):
+                namespaces.append(vars(value))
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _names_in(inner)
+
+
+class HeldInputs:
+    """The arrays of a call's inputs that opaque objects hold too."""
 
     def __init__(self, inputs: Sequence[NDArray[Any]]) -> None:
         self._inputs = inputs
-        self._copies: list[weakref.ref[NDArray[Any]]] = []
-        self._held: dict[int, tuple[object, list[NDArray[Any]]]] = {}
+        self._held: dict[int, tuple[object, dict[int, NDArray[Any]]]] = {}
 
-    def add(self, copies: Iterable[weakref.ref[NDArray[Any]]]) -> None:
-        self._copies = [each for each in (*self._copies, *copies) if each() is not None]
-
-    def held_by(self, objects: Sequence[object]) -> list[NDArray[Any]]:
-        if not objects:
-            return []
-        kept = [array for each in self._copies if (array := each()) is not None]
-        if kept:
-            self._held.clear()
-        ours = [each for each in (*self._inputs, *kept) if each.flags.writeable]
-        for each in objects:
-            if ours and id(each) not in self._held:
+    def of(self, objects: Sequence[object]) -> Iterable[NDArray[Any]]:
+        """Objects that meet in a call may hold each other from then on."""
+        ours = [each for each in self._inputs if each.flags.writeable] if objects else []
+        held: dict[int, NDArray[Any]] = {}
+        for each in objects if ours else ():
+            if id(each) in self._held:
+                held |= self._held[id(each)][1]
+            else:
                 found = arrays_in(each, {})
-                shared = [a for a in found if any(np.may_share_memory(a, b) for b in ours)]
-                self._held[id(each)] = each, shared
-        return [a for each in objects if id(each) in self._held for a in self._held[id(each)][1]]
+                held |= {id(a): a for a in found if any(np.may_share_memory(a, b) for b in ours)}
+        self._held |= {id(each): (each, held) for each in objects if ours}
+        return held.values()
+
+
+class KeptCopies:
+    """The copies of arrays that callees have kept, which must not be written.
+
+    A few small ones are looked at after every call. Otherwise that waits until the calls since the
+    last look have paid for it, so that a loop which keeps an array in each step takes linear time.
+    """
+
+    def __init__(self) -> None:
+        self._kept: list[tuple[NDArray[Any], int]] = []  # with the hash of each
+        self._cost = self._credit = 0
+
+    def add(self, given: Iterable[weakref.ref[NDArray[Any]]]) -> None:
+        for each in given:
+            if (copy := each()) is not None and copy.flags.writeable:
+                self._kept.append((copy, hash(copy.tobytes())))
+                self._cost += copy.nbytes + _OVERHEAD
+                self._credit += 2 * (copy.nbytes + _OVERHEAD)
+
+    def is_due(self) -> bool:
+        """To be asked once for each call."""
+        self._credit += _ALLOWANCE
+        return self._credit >= self._cost
+
+    def are_unchanged(self) -> bool:
+        if any(hash(copy.tobytes()) != before for copy, before in self._kept):
+            return False
+        weak = [(weakref.ref(copy), before) for copy, before in self._kept]
+        self._kept.clear()  # This frees those that nothing else holds.
+        self._kept += [(copy, before) for each, before in weak if (copy := each()) is not None]
+        self._cost, self._credit = sum(copy.nbytes + _OVERHEAD for copy, _ in self._kept), 0
+        return True
