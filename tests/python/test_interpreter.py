@@ -312,7 +312,8 @@ def test_a_change_that_would_be_lost_is_an_error():
     call = adjoin.jit(shuffle)
     assert_fails_at(adjoin.UnsupportedError, shuffle, lambda: call([*range(9)]), "changes a list")
     queue = collections.deque([np.zeros(1)])
-    assert_fails_at(ValueError, overwrite, lambda: adjoin.jit(overwrite)(queue), "read-only")
+    call = adjoin.jit(overwrite)
+    assert_fails_at(adjoin.UnsupportedError, overwrite, lambda: call(queue), "read-only")
 
 
 def bessel_with_a_log():

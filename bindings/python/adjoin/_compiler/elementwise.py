@@ -128,8 +128,8 @@ def require_writable(f: Frame, array: Value) -> None:
     if f.program.has_read_only_copies:
         f.refuse(
             "a write to a read-only array",
-            "What `reshape`, `ravel` or `ascontiguousarray` makes of a read-only array is "
-            "read-only here, even where NumPy would copy. Write to a `.copy()`.",
+            "A reshaped read-only array is read-only here, even where NumPy would copy it, and so "
+            "is an array that the interpreter gives and still holds. Write to a `.copy()`.",
         )
     f.fail(ValueError, "assignment destination is read-only")
 

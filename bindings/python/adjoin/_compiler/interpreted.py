@@ -230,4 +230,5 @@ def _fetch(f: Frame, type_: Array, address: Value, shape: list[Value]) -> Value:
     f.line(f'foreign "python.fetch"({fetched}, {address}, {size}){f.at}')
     f.inline(prelude.copy_into, array, fetched)
     made = arrays.array_type(array)
+    f.program.has_read_only_copies |= not type_.writable
     return Value(Array.of(made.element, made.rank, made.unit, type_.writable), array.text)

@@ -125,7 +125,7 @@ class Interpreter:
             answers.append(question.ask(site, self._namespaces))
             if not all(have_same_bits(*pair) for pair in held):
                 raise UnsupportedError(_WRITES_LATER.format(site.what))
-        answer = answers[self._asked[kind]]
+        answer: _Answer = answers[self._asked[kind]]
         self._asked[kind] += 1
         if self._kept.is_due() or answer.outcome not in site.outcomes:  # That ends the run.
             self.check_kept_copies(f"{site.what} or a call before it")
