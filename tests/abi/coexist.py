@@ -35,7 +35,7 @@ def pointers(*values):
 
 
 def use_adjoin():
-    ctypes.CDLL("libstdc++.so.6", ctypes.RTLD_GLOBAL)
+    system = ctypes.CDLL("libstdc++.so.6", ctypes.RTLD_GLOBAL)
     before = allocators(ctypes.CDLL(None))
     # Loading globally gives its symbols, and those of all that it links, every chance to do harm.
     library = ctypes.CDLL(sys.argv[1], ctypes.RTLD_GLOBAL)
@@ -54,7 +54,8 @@ def use_adjoin():
         assert library.adjoin_thunk_call(thunk, None, *lists, None) == 0
     assert math.isclose(y.value, math.sin(0.5)) and math.isclose(dx.value, math.cos(0.5))
     assert allocators(ctypes.CDLL(None)) == before
-    assert allocators(library) == before
+    # Not `before`: a Python that is not position-independent has stubs of its own for these.
+    assert allocators(library) == allocators(system)
 
 
 def use_numpy():
