@@ -1,4 +1,4 @@
-// Runs the fuzzers' targets without libFuzzer: on the texts that are kept, and on some of their seeds.
+// Runs the fuzzers' targets without libFuzzer: on the kept texts, and on some of their seeds.
 #include <doctest/doctest.h>
 
 #include <cstdlib>

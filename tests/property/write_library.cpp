@@ -96,7 +96,7 @@ void Writer::multiply() {
     Texts output;
   };
   const std::string unit = random_.among({"", ".unit"});
-  const Routine routine = random_.among<Routine>({
+  const auto routine = random_.among<Routine>({
       {"axpy " + alpha + ",", {{rows}}, "", {rows}},
       {"scal " + alpha + ",", {}, "", {rows}},
       {"lacpy" + (is_right ? "" : triangle), {{rows, columns}}, "", {rows, columns}},
