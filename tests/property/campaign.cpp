@@ -23,7 +23,7 @@ std::uint64_t setting(const char* name, std::uint64_t usual) {
 bool is_refusal(const std::string& fault) {
   const auto says = [&](const char* words) { return fault.find(words) != std::string::npos; };
   return says("a batch of derivatives through a") || says("in an inner gradient") ||
-         says("in an inner derivative") ||
+         says("in an inner derivative") || says("of the inner derivative share, and only one") ||
          (says("cannot checkpoint this loop") && !says("did not repeat"));
 }
 
