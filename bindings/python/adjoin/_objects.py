@@ -7,8 +7,8 @@ and contents that can change. Tuples have members, but no identity.
 import functools
 import os
 import sys
-from collections.abc import Iterable
-from types import MemberDescriptorType, SimpleNamespace
+from collections.abc import Iterable, Iterator
+from types import CodeType, MemberDescriptorType, SimpleNamespace
 from typing import Any, Final
 
 import numpy as np
@@ -37,9 +37,9 @@ def is_library(module_name: str) -> bool:
     return file is None or file.startswith(os.path.dirname(os.__file__))
 
 
-def module_of(cls: type) -> str:
-    """Empty for a class that says None, such as that of a ctypes array."""
-    return name if isinstance(name := getattr(cls, "__module__", None), str) else ""
+def module_of(owner: object) -> str:
+    """Empty if it names none, as the class of a ctypes array does."""
+    return name if isinstance(name := getattr(owner, "__module__", None), str) else ""
 
 
 @functools.cache
@@ -136,6 +136,14 @@ def home_of(function: Any) -> tuple[str, str] | None:
     except (AttributeError, KeyError):
         return None
     return (module, path) if found is function else None
+
+
+def nested_codes(code: CodeType, path: str = "") -> Iterator[tuple[str, CodeType]]:
+    """Each comes before those inside it."""
+    yield path, code
+    for i, inner in enumerate(code.co_consts):
+        if isinstance(inner, CodeType):
+            yield from nested_codes(inner, f"{path} {i}")
 
 
 def sparse_members(value: Any) -> tuple[Any, ...] | None:

@@ -41,6 +41,7 @@ from adjoin._compiler.types import (
     Type,
 )
 from adjoin._compiler.values import Value, static, zero
+from adjoin._objects import module_of
 
 _STATELESS: Final = ("builtins", "math", "numpy", "scipy")
 _REPORTERS: Final = frozenset(
@@ -166,7 +167,7 @@ def _is_stateless(callee: Value, parts: list[Type]) -> bool:
     if not isinstance(callee.type, Static):
         return _method_of(callee) is not None
     function = callee.type.value
-    module = str(getattr(function, "__module__", "")).partition(".")[0]
+    module = module_of(function).partition(".")[0]
     return isinstance(function, np.ufunc) or module in _STATELESS
 
 

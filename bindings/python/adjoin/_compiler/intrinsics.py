@@ -14,6 +14,8 @@ from typing import Any, Final, TypeVar
 
 import numpy as np
 
+from adjoin._objects import module_of
+
 PRELUDE: Final = "adjoin._compiler.numpy_prelude"
 # Each part of the prelude, the most used first, with the library that a program must have imported.
 _PARTS: Final = {
@@ -74,7 +76,7 @@ def load_prelude() -> Iterator[object]:
 
 def _found(table: dict[Any, Intrinsic], key: object, owner: object) -> Intrinsic | None:
     if key not in table:
-        library = str(getattr(owner, "__module__", "")).partition(".")[0]
+        library = module_of(owner).partition(".")[0]
         if library in ("numpy", "scipy") or isinstance(owner, np.ufunc):
             any(key in table for _ in load_prelude())
     return table.get(key)

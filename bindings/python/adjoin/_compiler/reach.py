@@ -18,24 +18,18 @@ from adjoin._compiler.program import is_cell
 from adjoin._compiler.source import encloses
 from adjoin._compiler.types import UNBOUND, Foreign, Function, Record, Static, Struct, Type
 from adjoin._compiler.values import Value, zero
-from adjoin._objects import is_library, module_of
+from adjoin._objects import is_library, module_of, nested_codes
 
 # They look at the frame that calls them, which compiled code does not have.
-_INTROSPECTIVE: Final = frozenset(
-    map(id, (breakpoint, dir, eval, exec, globals, id, locals, super, vars, sys._getframe))
-)
+_INTROSPECTIVE: Final = breakpoint, dir, eval, exec, globals, id, locals, super, vars, sys._getframe
 # They look at where an array lies in memory, and would be given a copy.
-_ADDRESSING: Final = frozenset(
-    map(
-        id,
-        (
-            np.lib.stride_tricks.as_strided,
-            np.lib.array_utils.byte_bounds,
-            np.may_share_memory,
-            np.shares_memory,
-        ),
-    )
+_ADDRESSING: Final = (
+    np.lib.stride_tricks.as_strided,
+    np.lib.array_utils.byte_bounds,
+    np.may_share_memory,
+    np.shares_memory,
 )
+_NEVER_INTERPRETED: Final = frozenset(map(id, (*_INTROSPECTIVE, *_ADDRESSING)))
 _PLAIN_KINDS: Final = (range, slice, MethodType)
 _LOADS_OF_ATTRIBUTES: Final = ("LOAD_ATTR", "LOAD_METHOD")
 _RUNNING: Final = ("__call__", "__next__")
@@ -58,9 +52,8 @@ def can_leave(type_: Type) -> bool:
         )
     if not isinstance(type_, Static):
         return not is_cell(type_)
-    module = str(getattr(type_.value, "__module__", ""))
-    is_ours = module.partition(".")[0] == "adjoin" and type_ is not UNBOUND
-    return not is_ours and id(type_.value) not in _INTROSPECTIVE | _ADDRESSING
+    is_ours = module_of(type_.value).partition(".")[0] == "adjoin" and type_ is not UNBOUND
+    return not is_ours and id(type_.value) not in _NEVER_INTERPRETED
 
 
 def as_recipe(f: Frame, value: Value) -> Value:
@@ -68,7 +61,7 @@ def as_recipe(f: Frame, value: Value) -> Value:
     kind = value.type.kind if isinstance(value.type, Struct) else None
     if not isinstance(kind, Closure):
         return value
-    paths = [path for path, code in _nested(kind.root.code) if _is_code_of(code, kind)]
+    paths = [path for path, code in nested_codes(kind.root.code) if _is_code_of(code, kind)]
     if not paths or kind.scope.rebinds:
         return value
     captures = [name.partition(".")[0] for name in kind.captures]  # See syntax.Comprehension.
@@ -83,14 +76,6 @@ def _as_it_is_now(f: Frame, captured: Value) -> Value:
         return captured
     value = names.contents(f, captured)
     return captured if any(map(is_cell, parts_of(value.type))) else value
-
-
-def _nested(code: CodeType, path: str = "") -> Iterator[tuple[str, CodeType]]:
-    """Each comes before those inside it."""
-    yield path, code
-    for i, inner in enumerate(code.co_consts):
-        if isinstance(inner, CodeType):
-            yield from _nested(inner, f"{path} {i}")
 
 
 def _is_code_of(code: CodeType, closure: Closure) -> bool:
@@ -130,7 +115,9 @@ def outside_values(f: Frame, given: Sequence[Type]) -> list[Value] | None:
             continue
         seen.add((root, id(code)))
         uses = [
-            (i.opname, i.argval) for _, each in _nested(code) for i in dis.get_instructions(each)
+            (i.opname, i.argval)
+            for _, each in nested_codes(code)
+            for i in dis.get_instructions(each)
         ]
         free = dict(zip(root.code.co_freevars, root.cells, strict=True))
         for opname, name in uses:

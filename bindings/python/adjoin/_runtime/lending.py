@@ -4,13 +4,13 @@ import gc
 import sys
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any, Final
 
 import numpy as np
 from numpy.typing import NDArray
 
-from adjoin._objects import is_library, module_of
+from adjoin._objects import is_library, module_of, nested_codes
 
 _NOT_DATA: Final = (ModuleType, float, int, str)
 _INSTALLED: Final = ("site-packages", "dist-packages")
@@ -57,20 +57,14 @@ def _named_globals(function: FunctionType) -> Iterator[object]:
     """With the attributes that it may name of the user's modules."""
     if not _is_users(str(function.__globals__.get("__name__", ""))):
         return
-    names, namespaces = set(_names_in(function.__code__)), [function.__globals__]
+    names = {name for _, code in nested_codes(function.__code__) for name in code.co_names}
+    namespaces = [function.__globals__]
     for namespace in namespaces:  # It grows.
         for value in [namespace[name] for name in names if name in namespace]:
             if not isinstance(value, ModuleType):
                 yield value
             elif _is_users(value.__name__) and all(vars(value) is not n for n in namespaces):
                 namespaces.append(vars(value))
-
-
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _names_in(inner)
 
 
 class HeldInputs:
@@ -82,15 +76,16 @@ class HeldInputs:
 
     def of(self, objects: Sequence[object]) -> Iterable[NDArray[Any]]:
         """Objects that meet in a call may hold each other from then on."""
-        ours = [each for each in self._inputs if each.flags.writeable] if objects else []
+        if not objects or not (ours := [each for each in self._inputs if each.flags.writeable]):
+            return ()
         held: dict[int, NDArray[Any]] = {}
-        for each in objects if ours else ():
+        for each in objects:
             if id(each) in self._held:
                 held |= self._held[id(each)][1]
             else:
                 found = arrays_in(each, {})
                 held |= {id(a): a for a in found if any(np.may_share_memory(a, b) for b in ours)}
-        self._held |= {id(each): (each, held) for each in objects if ours}
+        self._held |= {id(each): (each, held) for each in objects}
         return held.values()
 
 
